@@ -1,0 +1,1 @@
+"""Model-based fMRI, from choices to an ROI report."""

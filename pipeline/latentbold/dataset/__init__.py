@@ -1,0 +1,1 @@
+"""Reading a BIDS dataset: files, events, confounds and images."""

@@ -1,0 +1,25 @@
+"""The files of one run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run's files. Those that the dataset lacks are None."""
+
+    participant: str
+    """With its prefix, as in `sub-01`."""
+    name: str
+    """The other entities, as in `ses-1_task-learn_run-2`; the `run_id` of its events."""
+    events: Path | None = None
+    bold: Path | None = None
+    mask: Path | None = None
+    confounds: Path | None = None
+    sidecars: tuple[Path, ...] = ()
+    """Of the preprocessed image, from the most general to the most specific."""
+    raw_sidecars: tuple[Path, ...] = ()
+
+    @property
+    def stem(self) -> str:
+        return f"{self.participant}_{self.name}"

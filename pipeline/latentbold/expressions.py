@@ -1,0 +1,208 @@
+"""The expressions of a study file, evaluated over a table's columns.
+
+The syntax is a small part of Python's; nothing in a study file is ever run as code. Names with
+spaces go in backticks. n/a spreads through arithmetic, and satisfies no comparison except `!=`
+and `not in`.
+"""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentbold.errors import InputError, listing, match_name
+from latentbold.tables import NUMBER, column, label, labels, row_place
+
+ARITHMETIC: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+FUNCTIONS: dict[str, np.ufunc] = {
+    "abs": np.absolute,
+    "ceil": np.ceil,
+    "exp": np.exp,
+    "floor": np.floor,
+    "log": np.log,
+    "max": np.maximum,
+    "min": np.minimum,
+    "sign": np.sign,
+    "sqrt": np.sqrt,
+}
+TEXT_TESTS = ("contains", "startswith", "endswith")
+QUOTED_NAME = "__column__"
+
+
+def evaluate(expression: str, table: pd.DataFrame) -> pd.Series:
+    """One value per row. The expression may be a bare column name, spaces and all."""
+    if _is_column(expression, table.columns):
+        return column(table, expression)
+    with np.errstate(all="ignore"):
+        return _Evaluation(table).value(_parse(expression))
+
+
+def numbers(expression: str, table: pd.DataFrame) -> pd.Series:
+    """`evaluate` as floats; text or an infinite value is an error that names its row."""
+    values = _as_numbers(evaluate(expression, table), expression, table)
+    if (infinite := np.isinf(values.to_numpy())).any():
+        place = row_place(table, int(infinite.argmax()))
+        raise InputError(
+            f"'{expression}' is infinite at {place}. Change it, or leave that row out."
+        )
+    return values
+
+
+def holds(condition: str | None, table: pd.DataFrame) -> pd.Series:
+    """Which rows meet the condition; all of them when it is None."""
+    if condition is None:
+        return pd.Series(True, index=table.index)
+    return numbers(condition, table).fillna(0) != 0
+
+
+def columns_used(expression: str, columns: Iterable[str]) -> list[str]:
+    """The columns that an expression reads, as `columns` spells them."""
+    names = list(columns)
+    if _is_column(expression, names):
+        return [match_name(expression, names, "column")]
+    used = (match_name(name, names, "column") for name in _names(_parse(expression)))
+    return list(dict.fromkeys(used))
+
+
+def _is_column(expression: str, columns: Iterable[str]) -> bool:
+    return not NUMBER.fullmatch(expression) and expression.casefold() in map(str.casefold, columns)
+
+
+@cache
+def _parse(expression: str) -> ast.expr:
+    source = re.sub(r"`([^`]*)`", lambda name: f"{QUOTED_NAME}({name[1]!r})", expression.strip())
+    try:
+        return ast.parse(f"({source})", mode="eval").body
+    except SyntaxError:
+        raise InputError(
+            f"'{expression}' is neither a column nor an expression. Compare with ==, put text in "
+            "quotes, and put `names with spaces` in backticks."
+        ) from None
+
+
+def _names(node: ast.AST) -> Iterable[str]:
+    match node:
+        case ast.Name(id=name):
+            yield name
+        case ast.Call(func=ast.Name(id=function), args=[ast.Constant(value=str(name))]) if (
+            function == QUOTED_NAME
+        ):
+            yield name
+        case _:
+            for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
+                yield from _names(child)
+
+
+def _as_numbers(values: pd.Series, expression: str, table: pd.DataFrame) -> pd.Series:
+    converted = pd.to_numeric(values, errors="coerce").astype(float)
+    if (text := (converted.isna() & values.notna()).to_numpy()).any():
+        position = int(text.argmax())
+        raise InputError(
+            f"'{expression}' must be a number, but is '{values.iloc[position]}' at "
+            f"{row_place(table, position)}. If that code means no value, list it under "
+            "events.missing."
+        )
+    return converted
+
+
+class _Evaluation:
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table = table
+
+    def value(self, node: ast.expr) -> pd.Series:
+        match node:
+            case ast.Constant(value=constant):
+                return pd.Series(np.nan if constant is None else constant, index=self.table.index)
+            case ast.Name(id=name):
+                return column(self.table, name)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in ARITHMETIC:
+                return ARITHMETIC[type(op)](self.number(left), self.number(right))
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return ~self.truth(operand)
+            case ast.UnaryOp(op=sign, operand=operand) if type(sign) in ARITHMETIC:
+                return ARITHMETIC[type(sign)](self.number(operand))
+            case ast.BoolOp(op=joint, values=parts):
+                join = operator.and_ if isinstance(joint, ast.And) else operator.or_
+                return reduce(join, map(self.truth, parts))
+            case ast.Compare(left=left, ops=ops, comparators=rights):
+                return reduce(operator.and_, map(self.compare, [left, *rights], ops, rights))
+            case ast.IfExp(test=test, body=body, orelse=other):
+                return self.value(body).astype(object).where(self.truth(test), self.value(other))
+            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
+                return self.call(name, arguments)
+        raise InputError(
+            f"'{ast.unparse(node)}' is not allowed in an expression. Use columns, numbers, quoted "
+            "text, arithmetic, comparisons, and, or, not, and `a if condition else b`."
+        )
+
+    def number(self, node: ast.expr) -> pd.Series:
+        return _as_numbers(self.value(node), ast.unparse(node), self.table)
+
+    def truth(self, node: ast.expr) -> pd.Series:
+        return self.number(node).fillna(0) != 0
+
+    def compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> pd.Series:
+        if type(op) in ARITHMETIC:
+            return ARITHMETIC[type(op)](self.number(left), self.number(right))
+        listed = isinstance(right, ast.List | ast.Tuple)
+        if isinstance(op, ast.Is | ast.IsNot) or listed != isinstance(op, ast.In | ast.NotIn):
+            raise InputError(
+                f"cannot compare '{ast.unparse(left)}' with '{ast.unparse(right)}' that way. "
+                "Write x == 1, x in [1, 2] or missing(x)."
+            )
+        choices = right.elts if isinstance(right, ast.List | ast.Tuple) else [right]
+        values = labels(self.value(left))
+        same = pd.Series(False, index=self.table.index)
+        for choice in choices:
+            same |= self.equal(values, choice)
+        return same if isinstance(op, ast.Eq | ast.In) else ~same
+
+    def equal(self, values: pd.Series, node: ast.expr) -> pd.Series:
+        if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+            return values == labels(self.value(node))
+        wanted = label(node.value).casefold()
+        spellings = [value for value in values.dropna().unique() if value.casefold() == wanted]
+        if len(spellings) > 1:
+            raise InputError(
+                f"'{node.value}' is spelt in several ways in the table ({listing(spellings)}). "
+                "Spell each value one way, or merge them under events.recode."
+            )
+        return values.isin(spellings)
+
+    def call(self, name: str, arguments: list[ast.expr]) -> pd.Series:
+        match arguments:
+            case [ast.Constant(value=str(quoted))] if name == QUOTED_NAME:
+                return column(self.table, quoted)
+            case [argument] if name == "missing":
+                return self.value(argument).isna()
+            case [argument, ast.Constant(value=str(part))] if name in TEXT_TESTS:
+                text = labels(self.value(argument)).astype("string").str.casefold()
+                test = getattr(text.str, name)
+                options = {"regex": False} if name == "contains" else {}
+                return test(part.casefold(), na=False, **options).astype(bool)
+        name = match_name(name, [*FUNCTIONS, "missing", *TEXT_TESTS], "function")
+        if name not in FUNCTIONS or len(arguments) != FUNCTIONS[name].nin:
+            raise InputError(
+                f"{name}() has the wrong arguments. The forms are abs(x), max(x, y), missing(x) "
+                'and contains(x, "text").'
+            )
+        return FUNCTIONS[name](*map(self.number, arguments))

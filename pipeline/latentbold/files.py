@@ -1,0 +1,44 @@
+"""Reading and writing small text files, with errors that a user can act on."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from latentbold.errors import InputError, suggestion
+
+
+def require(path: Path) -> Path:
+    """The path, if it exists; otherwise an error that names the nearest one that does."""
+    if path.exists():
+        return path
+    if path.is_symlink():
+        raise InputError(
+            f"{path} is a link to data that has not been fetched. "
+            "Fetch it, for example with `datalad get`."
+        )
+    absent = next(part for part in (path, *path.parents) if part.parent.exists())
+    neighbours = sorted(entry.name for entry in absent.parent.glob("*"))
+    hint = suggestion(absent.name, neighbours) if neighbours else "Its folder is empty."
+    raise InputError(f"{absent} does not exist. {hint}")
+
+
+def read_text(path: Path) -> str:
+    """The content of a UTF-8 file, with or without a byte-order mark."""
+    try:
+        return require(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno} is not valid JSON: {error.msg}.") from None
+
+
+def write_json(path: Path, content: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""General linear models: designs, first level, PPI and group inference."""

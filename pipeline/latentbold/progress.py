@@ -1,0 +1,26 @@
+"""Progress lines for long work."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+SECONDS_BETWEEN_LINES = 15
+
+logger = logging.getLogger("latentbold.progress")
+
+
+def tracked(items: Iterable[Item], what: str, total: int) -> Iterator[Item]:
+    """Yield the items, logging how far the work has come whenever it has been silent a while.
+
+    Lines, not a bar: jobs run side by side and share one terminal.
+    """
+    started = last_line = time.monotonic()
+    for done, item in enumerate(items, start=1):
+        yield item
+        now = time.monotonic()
+        if now - last_line > SECONDS_BETWEEN_LINES and done < total:
+            left = (now - started) * (total - done) / done
+            logger.info("%s: %d of %d, about %.0f s left", what, done, total, left)
+            last_line = now

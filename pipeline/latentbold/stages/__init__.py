@@ -1,0 +1,1 @@
+"""Entry points that the rules call: each reads, calls the science, and writes."""
