@@ -45,6 +45,7 @@ FUNCTIONS: dict[str, np.ufunc] = {
     "sqrt": np.sqrt,
 }
 TEXT_TESTS = ("contains", "startswith", "endswith")
+WITHIN_RUN = ("first", "previous")
 QUOTED_NAME = "__column__"
 
 
@@ -194,12 +195,19 @@ class _Evaluation:
                 return column(self.table, quoted)
             case [argument] if name == "missing":
                 return self.value(argument).isna()
+            case [argument] if name in WITHIN_RUN:
+                values = self.value(argument)
+                runs = [
+                    self.table[key] for key in ("participant_id", "run_id") if key in self.table
+                ]
+                by_run = values.groupby(runs or np.zeros(len(values)))
+                return by_run.transform("first") if name == "first" else by_run.shift()
             case [argument, ast.Constant(value=str(part))] if name in TEXT_TESTS:
                 text = labels(self.value(argument)).astype("string").str.casefold()
                 test = getattr(text.str, name)
                 options = {"regex": False} if name == "contains" else {}
                 return test(part.casefold(), na=False, **options).astype(bool)
-        name = match_name(name, [*FUNCTIONS, "missing", *TEXT_TESTS], "function")
+        name = match_name(name, [*FUNCTIONS, "missing", *WITHIN_RUN, *TEXT_TESTS], "function")
         if name not in FUNCTIONS or len(arguments) != FUNCTIONS[name].nin:
             raise InputError(
                 f"{name}() has the wrong arguments. The forms are abs(x), max(x, y), missing(x) "

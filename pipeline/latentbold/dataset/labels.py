@@ -1,0 +1,49 @@
+"""Participant labels, which people write as 1, 01, sub-1 or sub-01."""
+
+import re
+from collections.abc import Iterable
+
+from latentbold.errors import InputError, listing, suggestion
+
+
+def participant_id(text: object) -> str:
+    """The label in BIDS form: `sub-`, then letters and digits."""
+    bare = re.sub(r"^sub[-_]", "", str(text).strip(), flags=re.IGNORECASE)
+    return "sub-" + re.sub(r"[^A-Za-z0-9]", "", bare)
+
+
+def unpadded(text: str) -> str:
+    """Lower case without leading zeros, so that run-01 equals run-1."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", text.casefold())
+
+
+def natural_order(text: str) -> list[tuple[int, str]]:
+    """A sort key that puts sub-2 before sub-10."""
+    return [
+        (int(part), part) if part.isdigit() else (-1, part) for part in re.split(r"(\d+)", text)
+    ]
+
+
+class Roster:
+    """Finds the participant that a label means."""
+
+    def __init__(self, participants: Iterable[str]) -> None:
+        self.participants = dict.fromkeys(participants)
+        self._alike: dict[str, list[str]] = {}
+        for participant in self.participants:
+            self._alike.setdefault(unpadded(participant), []).append(participant)
+
+    def find(self, text: object) -> str | None:
+        wanted = participant_id(text)
+        if wanted in self.participants:
+            return wanted
+        alike = self._alike.get(unpadded(wanted), [])
+        if len(alike) > 1:
+            raise InputError(f"'{text}' could be any of {listing(alike)}. Write the label in full.")
+        return alike[0] if alike else None
+
+    def require(self, text: object) -> str:
+        if found := self.find(text):
+            return found
+        hint = suggestion(participant_id(text), self.participants)
+        raise InputError(f"there is no participant '{text}'. {hint}")

@@ -1,0 +1,56 @@
+"""Tables with a participant column."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from latentbold.dataset.labels import Roster, natural_order, participant_id, unpadded
+from latentbold.errors import InputError, listing, located
+from latentbold.tables import column, read_table
+
+
+def rows_by_participant(
+    path: Path, participant_column: str = "participant_id", missing: Collection[str] = ()
+) -> dict[str, pd.DataFrame]:
+    """Split a table by participant, keyed by labels such as `sub-01`."""
+    table = read_table(path, text=[participant_column], missing=missing)
+    with located(path):
+        written = column(table, participant_column)
+    if written.isna().any():
+        raise InputError(
+            f"{path}, line {written.isna().idxmax()} has no {participant_column}. Fill it in."
+        )
+    spellings: dict[str, list[str]] = {}
+    for text in written.unique():
+        spellings.setdefault(unpadded(participant_id(text)), []).append(text)
+    for alike in spellings.values():
+        if len(alike) > 1:
+            raise InputError(
+                f"{path}: the participants {listing(alike)} look like one person. "
+                "Give each participant one label of their own."
+            )
+    # A plain subject number stays a number, so that expressions can compare it.
+    if all(text.isdigit() for text in written.unique()):
+        table[written.name] = written.astype(int)
+    groups = {participant_id(text): rows for text, rows in table.groupby(written, sort=False)}
+    return {name: groups[name] for name in sorted(groups, key=natural_order)}
+
+
+def participant_facts(
+    path: Path, participants: Sequence[str], participant_column: str = "participant_id"
+) -> pd.DataFrame:
+    """A table like participants.tsv, indexed by `participants`; n/a for those it lacks."""
+    rows = rows_by_participant(path, participant_column)
+    if repeated := [name for name, theirs in rows.items() if len(theirs) > 1]:
+        lines = listing(rows[repeated[0]].index)
+        raise InputError(f"{path} has {repeated[0]} on lines {lines}. Keep one row each.")
+    roster = Roster(rows)
+    found = {name: rows[match] for name in participants if (match := roster.find(name))}
+    if not found:
+        raise InputError(
+            f"{path} names none of the participants ({listing(participants, 3)}). "
+            f"Its own are {listing(rows, 3)}."
+        )
+    facts = pd.concat(found.values()).set_axis(list(found)).reindex(participants)
+    return facts.drop(columns=column(facts, participant_column).name)

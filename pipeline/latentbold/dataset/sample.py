@@ -1,0 +1,95 @@
+"""Each participant's rows, from BIDS events or one table, tidied as the study file asks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from latentbold.dataset.events import derive, in_time_order, join, recode, with_source
+from latentbold.dataset.labels import Roster
+from latentbold.dataset.participants import rows_by_participant
+from latentbold.dataset.runs import Run
+from latentbold.errors import InputError, located
+from latentbold.study.events import EventRules
+from latentbold.tables import labels, read_table, stack
+
+
+@dataclass(frozen=True)
+class EventSource:
+    """Where the trials are: in the events files of `runs`, or in `table`."""
+
+    participants: list[str]
+    rules: EventRules = field(default_factory=EventRules)
+    runs: dict[str, list[Run]] = field(default_factory=dict)
+    table: Path | None = None
+    participant_column: str = "participant_id"
+
+    def only(self, participant: str) -> "EventSource":
+        """The same source for one participant, saying nothing of the others."""
+        theirs = [rule for rule in self.rules.recode if _applies(rule.participants, participant)]
+        recodings = [rule.model_copy(update={"participants": None}) for rule in theirs]
+        return replace(
+            self,
+            participants=[participant],
+            rules=self.rules.model_copy(update={"recode": recodings}),
+            runs={participant: self.runs[participant]} if self.runs else {},
+        )
+
+    def read(self, participant: str) -> pd.DataFrame:
+        """A participant's rows in the order they happened, over all runs.
+
+        Added columns: `participant_id`, `run_id`, `source_file`, `source_line`, and `run` and
+        `session` unless the events have their own.
+        """
+        if self.table:
+            rows = self._table_rows[participant]
+            run_id = labels(rows["run"]).fillna("all") if "run" in rows else "all"
+            rows = with_source(rows, self.table, participant, run_id).reset_index(drop=True)
+        else:
+            runs = enumerate(self.runs[participant], start=1)
+            rows = stack(self._read_run(run, position) for position, run in runs)
+        with located("events.recode"):
+            for rule in self.rules.recode:
+                if _applies(rule.participants, participant):
+                    rows = recode(rows, rule)
+        if self.rules.join:
+            with located(f"events.join, {participant}"):
+                rows = join(rows, self._joined_rows(participant), self.rules.join)
+        rows = derive(rows, self.rules.derive)
+        return rows if self.table else in_time_order(rows)
+
+    def read_all(self) -> pd.DataFrame:
+        return stack(self.read(participant) for participant in self.participants)
+
+    def _read_run(self, run: Run, position: int) -> pd.DataFrame:
+        if run.events is None:
+            raise InputError(
+                f"{run.stem} has no events file. Add {run.stem}_events.tsv, or leave the "
+                "participant out under exclude.participants."
+            )
+        rows = read_table(run.events, missing=self.rules.missing)
+        entities = dict(pair.split("-", 1) for pair in run.name.split("_"))
+        added = {"run": int(entities.get("run", position)), "session": entities.get("ses")}
+        present = {name.casefold() for name in rows.columns}
+        rows = rows.assign(**{k: v for k, v in added.items() if k not in present and v is not None})
+        return with_source(rows, run.events, run.participant, run.name)
+
+    @cached_property
+    def _table_rows(self) -> dict[str, pd.DataFrame]:
+        assert self.table
+        return rows_by_participant(self.table, self.participant_column, self.rules.missing)
+
+    @cached_property
+    def _join_table(self) -> dict[str, pd.DataFrame]:
+        rule = self.rules.join
+        assert rule
+        return rows_by_participant(rule.table, rule.participant, self.rules.missing)
+
+    def _joined_rows(self, participant: str) -> pd.DataFrame:
+        return self._join_table[Roster(self._join_table).require(participant)]
+
+
+def _applies(named: Iterable[str] | None, participant: str) -> bool:
+    return named is None or any(map(Roster([participant]).find, named))
