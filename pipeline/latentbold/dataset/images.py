@@ -1,0 +1,91 @@
+"""Reading and writing NIfTI images, with errors that name the file."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+from isal import igzip, isal_zlib
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+
+from latentbold.errors import InputError
+from latentbold.files import require
+
+CHUNK_BYTES = 2**24
+GRID_TOLERANCE_MM = 1e-3
+_DAMAGE = (EOFError, OSError, ImageFileError, HeaderDataError, zlib.error, isal_zlib.error)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    require(path)
+    try:
+        yield
+    except PermissionError:
+        raise InputError(f"{path} cannot be read: permission denied.") from None
+    except _DAMAGE:
+        raise InputError(
+            f"{path} is truncated, damaged or not a NIfTI image. Copy or fetch it again."
+        ) from None
+
+
+def open_image(path: Path) -> Any:
+    """The nibabel image, with only its header read."""
+    with _reading(path):
+        image = nib.load(path)
+        if not isinstance(image, nib.Nifti1Image):
+            raise ImageFileError
+    return image
+
+
+def volume_chunks(path: Path) -> Iterator[np.ndarray]:
+    """Successive volumes, a few at a time, as scaled float32 of shape (volumes, z, y, x)."""
+    stored = open_image(path).dataobj
+    x, y, z = (*stored.shape, 1, 1)[:3]
+    n_volumes = int(np.prod(stored.shape[3:]))
+    step = max(1, CHUNK_BYTES // (4 * x * y * z))
+    opener: Any = igzip.open if path.suffix == ".gz" else open
+    with _reading(path), opener(path, "rb") as stream:
+        stream.read(stored.offset)
+        for start in range(0, n_volumes, step):
+            chunk = np.empty((min(step, n_volumes - start), z, y, x), stored.dtype)
+            if stream.readinto(chunk.reshape(-1).view(np.uint8)) < chunk.nbytes:
+                raise EOFError
+            if (stored.slope, stored.inter) != (1, 0):
+                chunk = chunk * stored.slope + stored.inter
+            yield chunk.astype(np.float32, copy=False)
+        stream.read()  # gzip verifies its checksum only at the end
+
+
+def load_map(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """A 3D image's values as float32, NaN included, and its affine."""
+    image = open_image(path)
+    if np.prod(image.shape[3:]) != 1:
+        raise InputError(f"{path} has shape {image.shape}. A single 3D volume is needed here.")
+    (chunk,) = volume_chunks(path)
+    return chunk[0].T, image.affine
+
+
+def save_map(path: Path, volume: np.ndarray, affine: np.ndarray) -> None:
+    """Write a 3D .nii.gz: masks as uint8, all else as float32. Equal input gives equal bytes."""
+    image = nib.Nifti1Image(volume.astype(np.uint8 if volume.dtype == bool else np.float32), affine)
+    image.header.set_xyzt_units("mm")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(igzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
+
+
+def unmask(values: np.ndarray, mask: np.ndarray, fill: float = 0.0) -> np.ndarray:
+    """The float32 volume in which `volume[mask]` is `values`."""
+    volume = np.full(mask.shape, fill, np.float32)
+    volume[mask] = values
+    return volume
+
+
+def same_grid(
+    shape: tuple[int, ...], affine: np.ndarray, other_shape: tuple[int, ...], other: np.ndarray
+) -> bool:
+    return shape[:3] == other_shape[:3] and np.allclose(affine, other, 0, GRID_TOLERANCE_MM)

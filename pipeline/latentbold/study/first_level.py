@@ -1,0 +1,63 @@
+"""The study file's `first_level` section."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from latentbold.errors import InputError
+from latentbold.study.section import AnyCase, OneOrMore, Section
+
+
+class FirstLevel(Section):
+    """What every GLM shares: smoothing, timing, nuisance regressors and the noise model."""
+
+    smoothing_fwhm: float = Field(
+        default=6,
+        ge=0,
+        le=50,
+        description="Full width at half maximum of the Gaussian kernel, in mm; 0 for none.",
+    )
+    high_pass_s: float = Field(
+        default=128,
+        ge=0,
+        description="Drift slower than this period, in seconds, is modelled by cosines; 0 for "
+        "none. With CompCor or cosine confounds, fMRIPrep's own cosines are used instead.",
+    )
+    confounds: OneOrMore[str] = Field(
+        default=["trans_?", "rot_?"],
+        description="Columns of the confounds file, as names or patterns with * and ?. Each must "
+        "match a column in every run; [] for none.",
+    )
+    start_time: Annotated[float, Field(ge=0)] | Annotated[Literal["tr/2"], AnyCase] | None = Field(
+        default=None,
+        description="The time that the first volume stands for, in seconds or as TR/2. By default "
+        "each run's StartTime; needed where an older fMRIPrep did not record it.",
+    )
+    censor_fd: float | None = Field(
+        default=None,
+        gt=0,
+        description="Volumes whose framewise displacement exceeds this, in mm, each get a spike "
+        "regressor. Non-steady-state volumes always do.",
+    )
+    noise_model: Annotated[Literal["ar1", "ols"], AnyCase] = Field(
+        default="ar1",
+        description="ar1 whitens with an autocorrelation that is corrected for the design and "
+        "pooled over neighbouring voxels; ols assumes independent noise.",
+    )
+    run_weights: Annotated[Literal["equal", "precision"], AnyCase] = Field(
+        default="equal",
+        description="How a contrast is averaged over the runs that can estimate it: equally, or by "
+        "the inverse of each run's variance.",
+    )
+    hrf: Annotated[Literal["spm", "glover"], AnyCase] = Field(
+        default="spm", description="The haemodynamic response function."
+    )
+
+    @model_validator(mode="after")
+    def _cutoff_is_a_period(self) -> Self:
+        if 0 < self.high_pass_s < 1:
+            raise InputError(
+                f"high_pass_s is a period in seconds, and {self.high_pass_s:g} looks like a "
+                f"frequency. Write {1 / self.high_pass_s:.0f}."
+            )
+        return self

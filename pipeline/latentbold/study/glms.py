@@ -1,0 +1,151 @@
+"""The study file's GLMs, and comparisons between them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from latentbold.errors import InputError, located, match_name
+from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section
+
+
+class Event(Section):
+    """Rows of the events that share a response, and the variables that modulate it."""
+
+    where: str | None = Field(
+        default=None, description="The condition that rows must meet; by default all rows."
+    )
+    by: OneOrMore[str] = Field(
+        default=[], description="Columns or expressions whose levels each get their own regressors."
+    )
+    onset: str = Field(
+        default="onset",
+        description="Seconds from the start of the run: a number, column or expression.",
+    )
+    duration: str = Field(
+        default="duration",
+        description="Seconds: a number, column or expression. 0 is an impulse of unit area.",
+    )
+    # A list even when typed as a mapping, because order matters to serial orthogonalisation.
+    modulators: OneOrMore[str | dict[str, str]] = Field(
+        default=[],
+        description="Parametric modulators: a list of columns and latent variables, or a mapping "
+        "from names to expressions. Each is centred within run and level.",
+    )
+
+    @field_validator("modulators", mode="before")
+    @classmethod
+    def _one_item_each(cls, given: Any) -> Any:
+        items = given if isinstance(given, list) else [given]
+        return [
+            single
+            for item in items
+            for single in ([{k: v} for k, v in item.items()] if isinstance(item, dict) else [item])
+        ]
+
+    @property
+    def named_modulators(self) -> list[tuple[str, str]]:
+        """Each modulator's name and expression, in order."""
+        return [
+            (item, item) if isinstance(item, str) else next(iter(item.items()))
+            for item in self.modulators
+        ]
+
+
+class Ppi(Section):
+    """A generalised psychophysiological interaction with one seed region."""
+
+    seed: str = Field(description="The ROI whose time series is the seed.")
+    summary: Annotated[Literal["mean", "eigenvariate"], AnyCase] = Field(
+        default="mean", description="How the seed's voxels become one time series."
+    )
+    deconvolve: bool = Field(
+        default=True,
+        description="Form interactions at the neural level; false forms them from BOLD signals.",
+    )
+
+
+class Glm(Section):
+    """One first-level model and its contrasts."""
+
+    model: str | None = Field(
+        default=None, description="The behavioural model whose latent variables become columns."
+    )
+    parameters: Annotated[Literal["own", "group"], AnyCase] | None = Field(
+        default=None,
+        description="Whether latent variables come from each participant's own parameters (the "
+        "default) or from the group's.",
+    )
+    task: str | None = Field(default=None, description="The BIDS task; by default the study's.")
+    extends: str | None = Field(
+        default=None,
+        description="A GLM to inherit everything but contrasts from. An event of the same name "
+        "replaces the inherited one.",
+    )
+    events: dict[str, Event] = Field(
+        default={},
+        description="Events by name. Their regressors are named <event>[_<level>][_<modulator>].",
+    )
+    contrasts: dict[BidsLabel, str] = Field(
+        default={}, description="Linear expressions of regressors by name, such as (a + b)/2 - c."
+    )
+    ppi: Ppi | None = Field(
+        default=None, description="Adds the regressors `seed` and ppi_<regressor>."
+    )
+    orthogonalise: bool | None = Field(
+        default=None,
+        description="Orthogonalise each modulator against those before it, as SPM does, so that "
+        "earlier ones receive the shared variance. Off by default.",
+    )
+    scaling: Annotated[Literal["sd", "native"], AnyCase] | None = Field(
+        default=None,
+        description="sd (the default) divides each modulator by one standard deviation per "
+        "participant, pooled over runs, levels and events; native keeps its units.",
+    )
+    missed: str | None = Field(
+        default=None,
+        description="The condition that marks missed trials, such as missing(response_time). They "
+        "get the regressor <event>_missed. Trials that a model counts as missed always do.",
+    )
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.events and self.extends is None:
+            raise InputError("a GLM needs `events`, or `extends` to inherit them.")
+        if len({name.casefold() for name in self.contrasts}) < len(self.contrasts):
+            raise InputError("two contrasts differ only in letter case. Rename one.")
+        return self
+
+
+class NeuralComparison(Section):
+    """Which of several GLMs best explains each region's signal."""
+
+    glms: list[str] = Field(description="Two or more competing GLMs of the same task.")
+    rois: OneOrMore[str] = Field(
+        default=[], description="The regions to compare them in; by default every ROI."
+    )
+
+    @model_validator(mode="after")
+    def _has_competitors(self) -> Self:
+        if len({name.casefold() for name in self.glms}) < max(2, len(self.glms)):
+            raise InputError("`glms` must list two or more GLMs, each once.")
+        return self
+
+
+def resolve_extends(glms: dict[str, Glm]) -> dict[str, Glm]:
+    """Each GLM with what it inherits filled in, and with `parameters` and the like defaulted."""
+
+    def inherited(name: str, descendants: tuple[str, ...]) -> dict[str, Any]:
+        if name in descendants:
+            circle = " extends ".join((*descendants, name))
+            raise InputError(f"glms: {circle}, in a circle. Remove one `extends`.")
+        own = {key: value for key, value in glms[name] if value is not None}
+        if "extends" not in own:
+            return {"parameters": "own", "orthogonalise": False, "scaling": "sd"} | own
+        with located(f"glms.{name}.extends"):
+            parent_name = match_name(own.pop("extends"), glms, "GLM")
+        parent = inherited(parent_name, (*descendants, name))
+        spelling = {event.casefold(): event for event in parent["events"]}
+        events = {spelling.get(key.casefold(), key): event for key, event in own["events"].items()}
+        return parent | own | {"events": parent["events"] | events}
+
+    return {name: Glm(**inherited(name, ())) for name in glms}
