@@ -1,0 +1,1 @@
+"""Group inference: designs, parametric maps and permutation tests."""

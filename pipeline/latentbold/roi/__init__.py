@@ -1,0 +1,1 @@
+"""Regions of interest: definitions, estimates and tests."""

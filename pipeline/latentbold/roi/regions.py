@@ -1,0 +1,105 @@
+"""Spheres, masks and atlas labels as voxels of a grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from nibabel.affines import apply_affine
+
+from latentbold.dataset.images import GRID_TOLERANCE_MM, load_map
+from latentbold.errors import InputError, listing
+from latentbold.roi.atlases import atlas_image, label_values
+from latentbold.study.rois import Roi
+
+
+@dataclass(frozen=True)
+class Region:
+    """Voxel indices, shape (k, 3), on the lattice of `affine`; they may lie outside any image."""
+
+    voxels: np.ndarray
+    affine: np.ndarray
+
+    def mask(self, shape: Sequence[int]) -> np.ndarray:
+        inside = ((self.voxels >= 0) & (self.voxels < shape[:3])).all(axis=1)
+        mask = np.zeros(shape[:3], bool)
+        mask[tuple(self.voxels[inside].T)] = True
+        return mask
+
+    def on(self, affine: np.ndarray) -> "Region":
+        """The voxels of another lattice whose centres fall in this region."""
+        if not len(self.voxels) or np.allclose(affine, self.affine, 0, GRID_TOLERANCE_MM):
+            return Region(self.voxels, affine)
+        low, high = self.voxels.min(axis=0), self.voxels.max(axis=0)
+        to_here = np.linalg.inv(self.affine) @ affine
+        candidates = _voxels_around(low - 0.5, high + 0.5, np.linalg.inv(to_here))
+        # Rounding first keeps centres that lie on a face from scattering to both sides.
+        nearest = np.floor(apply_affine(to_here, candidates).round(4) + 0.5).astype(int)
+        padded = Region(self.voxels - low + 1, self.affine).mask(tuple(high - low + 3))
+        inside = padded[tuple(np.clip(nearest - low + 1, 0, high - low + 2).T)]
+        return Region(candidates[inside], affine)
+
+
+def region_mask(roi: Roi, shape: Sequence[int], affine: np.ndarray) -> np.ndarray:
+    """The voxels of a grid whose centres lie in a sphere, mask or atlas ROI.
+
+    Parameters
+    ----------
+    roi : Roi
+        One for which `is_fixed` holds.
+    shape, affine
+        The grid.
+
+    Returns
+    -------
+    ndarray of bool
+        All False when the ROI lies outside the grid or between its voxel centres.
+    """
+    return fixed_region(roi, affine).mask(shape)
+
+
+def fixed_region(roi: Roi, affine: np.ndarray) -> Region:
+    """A sphere, mask or atlas ROI on a lattice, parts beyond the field of view included."""
+    if roi.sphere and roi.radius:
+        return spheres(np.array(roi.sphere), roi.radius, affine)
+    image = atlas_image(roi.atlas) if roi.atlas else roi.mask
+    if image is None:
+        raise InputError("only a sphere, mask or atlas ROI can be used here.")
+    return _image_region(image, roi).on(affine)
+
+
+def spheres(centres: np.ndarray, radius: float, affine: np.ndarray) -> Region:
+    found = []
+    for centre in centres:
+        box = _voxels_around(centre - radius, centre + radius, np.linalg.inv(affine))
+        distances = np.linalg.norm(apply_affine(affine, box) - centre, axis=1)
+        found.append(box[distances <= radius + GRID_TOLERANCE_MM])
+    return Region(np.unique(np.concatenate(found), axis=0), affine)
+
+
+def _voxels_around(low: np.ndarray, high: np.ndarray, to_voxels: np.ndarray) -> np.ndarray:
+    """The indices of a block of voxels that encloses a box given in other coordinates."""
+    corners = apply_affine(to_voxels, list(product(*zip(low, high, strict=True))))
+    first = np.floor(corners.min(axis=0)).astype(int)
+    last = np.ceil(corners.max(axis=0)).astype(int)
+    return np.indices(last - first + 1).reshape(3, -1).T + first
+
+
+def _image_region(image: Path, roi: Roi) -> Region:
+    volume, affine = load_map(image)
+    if roi.above is not None:
+        return Region(np.argwhere(volume > roi.above), affine)
+    # Integer labels stored with a scale factor come back slightly off.
+    volume = np.nan_to_num(volume).round(2)
+    present = np.unique(volume[volume != 0])
+    shown = listing(f"{value:g}" for value in present)
+    wanted = label_values(image, roi.label)
+    if absent := [value for value in wanted if value not in present]:
+        raise InputError(f"{image} has no voxel with label {absent[0]}. Its values are: {shown}.")
+    if not wanted and len(present) > 1:
+        raise InputError(
+            f"{image} holds several values ({shown}). Choose with `label`, or keep all above a "
+            "threshold with `above`."
+        )
+    return Region(np.argwhere(np.isin(volume, wanted or present)), affine)

@@ -1,0 +1,145 @@
+"""The `group` section of the study file."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from latentbold.errors import InputError
+from latentbold.study.rois import EffectName, glms_of
+from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section
+
+MEAN = "mean"
+MOST_PERMUTATIONS = 1_000_000
+
+Tail = Literal["both", "positive", "negative"]
+
+
+class Hypothesis(Section):
+    """A question about one value per participant."""
+
+    design: str | None = Field(
+        None,
+        description="Covariates joined by + (and * for interactions), from participants.tsv, "
+        "fitted parameters and behavioural summaries. C(site) makes numbers into categories.",
+    )
+    contrast: str | None = Field(
+        None,
+        description="What to test: mean, a covariate, or a difference such as patient - control. "
+        "It may be left out when the design has at most one term.",
+    )
+    columns: dict[str, str] = Field(
+        {}, description="Further covariates, each an expression over the existing ones."
+    )
+    where: str | None = Field(None, description="Test only participants who meet this condition.")
+    tail: Annotated[Tail, AnyCase] = Field(
+        "both", description="both for a two-sided test; positive or negative for a one-sided one."
+    )
+
+    @property
+    def needs_covariates(self) -> bool:
+        return bool(self.design not in (None, "1") or self.where or self.columns)
+
+
+class GroupTest(Hypothesis):
+    """A hypothesis, and the first-level contrasts to which it is put."""
+
+    effects: OneOrMore[str] = Field(
+        [],
+        description="Run the test only on these first-level contrasts, each written glm.contrast, "
+        "or glm for all of a GLM's. The default is all.",
+    )
+    minus: EffectName | None = Field(
+        None,
+        description="For a paired test: the glm.contrast to subtract from `effects` within each "
+        "participant.",
+    )
+
+    @model_validator(mode="after")
+    def _paired_with_something(self) -> Self:
+        if self.minus and not self.effects:
+            raise InputError("'minus' needs 'effects': the glm.contrast to subtract it from.")
+        return self
+
+    def applies_to(self, glm: str, contrast: str) -> bool:
+        effect = f"{glm}.{contrast}".casefold()
+        chosen = {name.casefold() for name in self.effects}
+        if effect == (self.minus or "").casefold():
+            return False
+        return not chosen or bool(chosen & {effect, glm.casefold()})
+
+
+class Group(Section):
+    """Tests across participants, and the corrections of their maps."""
+
+    permutations: int = Field(
+        5000,
+        ge=0,
+        le=MOST_PERMUTATIONS,
+        description="Draws for family-wise corrected p-values; 0 gives parametric maps and FDR only.",
+    )
+    cluster_p: float = Field(
+        0.001,
+        gt=0,
+        le=0.05,
+        description="The uncorrected p that forms clusters. A two-sided test puts half in each tail.",
+    )
+    connectivity: int = Field(
+        6, description="Voxels touch by faces (6), also by edges (18), or also by corners (26)."
+    )
+    tfce: bool = Field(False, description="Also correct by threshold-free cluster enhancement.")
+    fdr: float = Field(
+        0.05, gt=0, lt=1, description="The false discovery rate whose threshold is reported."
+    )
+    small_volumes: OneOrMore[str] = Field(
+        [], description="ROIs within which peaks and clusters are also corrected."
+    )
+    tests: dict[BidsLabel, GroupTest] = Field(
+        {},
+        validate_default=True,
+        description="Named tests, run on maps and ROIs. The one-sample test `mean` always runs; "
+        "list it to change its tail.",
+    )
+
+    @field_validator("connectivity")
+    @classmethod
+    def _known_connectivity(cls, neighbours: int) -> int:
+        if neighbours not in (6, 18, 26):
+            raise InputError(f"a voxel has 6, 18 or 26 neighbours, not {neighbours}.")
+        return neighbours
+
+    @field_validator("tests")
+    @classmethod
+    def _with_mean(cls, given: dict[str, GroupTest]) -> dict[str, GroupTest]:
+        tests = {MEAN if name.casefold() == MEAN else name: test for name, test in given.items()}
+        mean = tests.get(MEAN, GroupTest())
+        if mean.effects or (mean.contrast or MEAN).casefold() != MEAN:
+            raise InputError(
+                "'mean' tests the mean of every contrast. Give this test another name."
+            )
+        return {MEAN: mean} | tests | {MEAN: mean.model_copy(update={"contrast": MEAN})}
+
+    @model_validator(mode="after")
+    def _corrections_have_draws(self) -> Self:
+        if not self.permutations and (self.tfce or self.small_volumes):
+            key = "tfce" if self.tfce else "small_volumes"
+            raise InputError(f"'{key}' needs permutations, which is 0. Remove one of the two.")
+        return self
+
+    @property
+    def needs_covariates(self) -> bool:
+        return any(test.needs_covariates for test in self.tests.values())
+
+    def for_glm(self, glm: str, contrasts: Iterable[str]) -> Self:
+        """These settings with only the tests that concern one GLM."""
+        names = list(contrasts)
+        tests = {
+            name: test
+            for name, test in self.tests.items()
+            if any(test.applies_to(glm, contrast) for contrast in names)
+        }
+        return self.model_copy(update={"tests": tests})
+
+    def glms_subtracted(self, glms: Iterable[str]) -> list[str]:
+        """The GLMs whose first-level maps paired tests subtract."""
+        return glms_of([test.minus for test in self.tests.values() if test.minus], glms)

@@ -1,0 +1,158 @@
+"""The `rois` section of the study file."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from latentbold.errors import InputError, match_name
+from latentbold.study.section import AnyCase, OneOrMore, Section, StudyPath
+
+KINDS = ("sphere", "mask", "atlas", "functional", "combine")
+KINDS_THAT_TAKE = {
+    "radius": ("sphere",),
+    "label": ("mask", "atlas"),
+    "above": ("mask",),
+    "picked_from": ("sphere", "mask", "atlas"),
+}
+LARGEST_RADIUS_MM = 100
+
+
+def _dotted(name: str) -> str:
+    if not re.fullmatch(r"[^.]+\.[^.]+", name):
+        raise InputError(f"'{name}' must name a GLM and one of its contrasts: write glm.contrast.")
+    return name
+
+
+def _as_centres(given: Any) -> Any:
+    if not isinstance(given, list | tuple):
+        raise InputError(f"'{given}' is not a centre. Write [x, y, z] in mm.")
+    centres = given if given and isinstance(given[0], list | tuple) else [given]
+    for centre in centres:
+        if not isinstance(centre, list | tuple) or len(centre) != 3:
+            raise InputError(f"{centre} is not a centre. Write [x, y, z] in mm.")
+    return [[x.replace("−", "-") if isinstance(x, str) else x for x in c] for c in centres]
+
+
+EffectName = Annotated[str, AfterValidator(_dotted)]
+Centres = Annotated[list[tuple[float, float, float]], BeforeValidator(_as_centres)]
+Radius = Annotated[float, Field(gt=0, le=LARGEST_RADIUS_MM)]
+
+
+class Functional(Section):
+    """An ROI found in a contrast's one-sample group map."""
+
+    contrast: EffectName = Field(description="The contrast that selects voxels, as glm.contrast.")
+    tail: Annotated[Literal["positive", "negative"], AnyCase] = Field(
+        "positive", description="The sign of the effect that selects voxels."
+    )
+    p: float = Field(
+        0.001, gt=0, le=0.5, description="Keep voxels whose one-sided, uncorrected p is below this."
+    )
+    radius: Radius | None = Field(
+        None, description="Instead of a threshold, take a sphere of this many mm around the peak."
+    )
+    within: str | None = Field(None, description="Search only inside this other ROI.")
+    leave_one_out: bool = Field(
+        False,
+        description="Select each participant's voxels from everybody else, so that the selecting "
+        "contrast can itself be tested.",
+    )
+
+
+class Roi(Section):
+    """One region. Give exactly one of sphere, mask, atlas, functional and combine."""
+
+    sphere: Centres | None = Field(
+        None, description="A centre [x, y, z] in mm, or a list of centres whose spheres are joined."
+    )
+    radius: Radius | None = Field(None, description="The sphere's radius in mm.")
+    mask: StudyPath | None = Field(
+        None, description="A NIfTI image in the study's space, on any grid."
+    )
+    atlas: str | None = Field(None, description="A bundled atlas: harvard_oxford.")
+    label: OneOrMore[str] = Field(
+        [],
+        description="The atlas regions to join, such as Left Amygdala. With a mask: its integer "
+        "labels, or their names in the TSV beside it.",
+    )
+    above: float | None = Field(
+        None, description="For a probability or statistic image: keep voxels above this value."
+    )
+    functional: Functional | None = Field(
+        None, description="Select voxels from a contrast's group map."
+    )
+    combine: str | None = Field(
+        None, description="An expression over other ROIs' estimates, such as left - right."
+    )
+    picked_from: OneOrMore[EffectName] = Field(
+        [],
+        description="The contrasts (glm.contrast) of this study that you looked at to place the "
+        "ROI. Tests that depend on them get no p-value.",
+    )
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        kinds = [kind for kind in KINDS if getattr(self, kind) is not None]
+        if len(kinds) != 1:
+            found = f" This one has {' and '.join(kinds)}." if kinds else ""
+            raise InputError(f"an ROI takes exactly one of {', '.join(KINDS)}.{found}")
+        for key, owners in KINDS_THAT_TAKE.items():
+            if getattr(self, key) not in (None, []) and kinds[0] not in owners:
+                raise InputError(f"'{key}' goes with {' or '.join(owners)}, not with {kinds[0]}.")
+        if self.sphere and self.radius is None:
+            raise InputError("a sphere needs a radius in mm, such as `radius: 8`.")
+        if self.atlas and not self.label:
+            raise InputError("an atlas needs a label, such as `label: Left Amygdala`.")
+        if self.label and self.above is not None:
+            raise InputError("a mask takes 'label' or 'above', not both.")
+        return self
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its voxels are known before any result is, as `region_mask` needs."""
+        return self.functional is None and self.combine is None
+
+    @property
+    def selected_by(self) -> list[str]:
+        """The contrasts, as glm.contrast, that chose its voxels."""
+        return [self.functional.contrast] if self.functional else self.picked_from
+
+
+def parts_of(roi: Roi, names: Iterable[str]) -> list[str]:
+    """The ROIs that this one's definition mentions."""
+    if roi.functional and roi.functional.within:
+        return [match_name(roi.functional.within, names, "ROI")]
+    words = re.findall(r"`([^`]*)`|(\w+)", (roi.combine or "").casefold())
+    mentioned = {quoted or bare for quoted, bare in words}
+    return [name for name in names if name.casefold() in mentioned]
+
+
+def rois_needed(names: Iterable[str], rois: Mapping[str, Roi]) -> dict[str, Roi]:
+    """The named ROIs and all that they are built from, each after its parts."""
+    needed: dict[str, Roi] = {}
+
+    def add(name: str, path: tuple[str, ...]) -> None:
+        if name in path:
+            circle = " → ".join((*path, name))
+            raise InputError(f"ROI '{name}' is defined in terms of itself ({circle}).")
+        if name not in needed:
+            for part in parts_of(rois[name], rois):
+                add(part, (*path, name))
+            needed[name] = rois[name]
+
+    for name in names:
+        add(match_name(name, rois, "ROI"), ())
+    return needed
+
+
+def glms_behind(rois: Mapping[str, Roi], glms: Iterable[str]) -> list[str]:
+    """The GLMs whose first-level maps these ROIs were selected from."""
+    return glms_of([effect for roi in rois.values() for effect in roi.selected_by], glms)
+
+
+def glms_of(effects: Iterable[str], glms: Iterable[str]) -> list[str]:
+    """The GLMs that names of the form glm.contrast refer to."""
+    names = list(glms)
+    return sorted({match_name(effect.partition(".")[0], names, "GLM") for effect in effects})
