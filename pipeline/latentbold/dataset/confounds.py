@@ -1,0 +1,103 @@
+"""fMRIPrep's confounds tables, from version 1 onwards, and the nuisance columns they give."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import numpy as np
+
+from latentbold.errors import InputError, match_name, suggestion
+from latentbold.files import read_text
+
+DISPLACEMENT = "framewise_displacement"
+NON_STEADY = "non_steady_state_outlier"
+# fMRIPrep writes these columns only for runs that have such volumes.
+OUTLIERS = (NON_STEADY, "motion_outlier")
+VERSION_1_NAMES = {
+    "X": "trans_x",
+    "Y": "trans_y",
+    "Z": "trans_z",
+    "RotX": "rot_x",
+    "RotY": "rot_y",
+    "RotZ": "rot_z",
+    "CSF": "csf",
+    "WhiteMatter": "white_matter",
+    "GlobalSignal": "global_signal",
+    "FramewiseDisplacement": DISPLACEMENT,
+    "stdDVARS": "std_dvars",
+    "non-stdDVARS": "dvars",
+    "aCompCor": "a_comp_cor_",
+    "tCompCor": "t_comp_cor_",
+    "Cosine": "cosine",
+    "NonSteadyStateOutlier": NON_STEADY,
+    "AROMAAggrComp": "aroma_motion_",
+}
+
+
+def _current_name(name: str) -> str:
+    stem = re.sub(r"[\d*?]+$", "", name)
+    return VERSION_1_NAMES.get(stem, stem) + name[len(stem) :]
+
+
+class Confounds:
+    """One run's table. Only the columns asked for are parsed: there can be a thousand."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        lines = [line.split("\t") for line in read_text(path).splitlines() if line.strip()]
+        if len(lines) < 2 or any(len(cells) != len(lines[0]) for cells in lines):
+            raise InputError(
+                f"{path} is not a complete tab-separated table. Copy it again from fMRIPrep."
+            )
+        self.names = [_current_name(name.strip()) for name in lines[0]]
+        self._rows = lines[1:]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        try:
+            position = self.names.index(match_name(name, self.names, "confound"))
+            return np.array([float(row[position].replace("n/a", "nan")) for row in self._rows])
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+        except ValueError:
+            raise InputError(
+                f"{self.path}, column '{name}' holds something other than numbers and n/a. "
+                "Mend it, or leave it out of first_level.confounds."
+            ) from None
+
+    def matching(self, patterns: Sequence[str]) -> list[str]:
+        """The columns that any pattern matches. A pattern that matches none is an error."""
+        chosen: list[str] = []
+        for typed in patterns:
+            pattern = _current_name(typed).casefold()
+            found = [name for name in self.names if fnmatchcase(name.casefold(), pattern)]
+            if not found and not pattern.startswith(OUTLIERS):
+                raise InputError(
+                    f"first_level.confounds: '{typed}' matches no column of {self.path}. "
+                    + suggestion(typed, self.names)
+                )
+            chosen += found
+        return list(dict.fromkeys(chosen))
+
+    def flagged(self, names: Sequence[str]) -> np.ndarray:
+        """The volumes that any of these indicator columns marks."""
+        return np.any([np.zeros(len(self)), *(self[name] > 0 for name in names)], axis=0)
+
+    def filled(self, name: str, censored: np.ndarray) -> np.ndarray:
+        """A column without gaps. Differences have none to give in the first volume."""
+        values = self[name]
+        gaps = ~np.isfinite(values)
+        if unexplained := np.flatnonzero(gaps[1:] & ~censored[1:]).tolist():
+            raise InputError(
+                f"{self.path}, column '{name}' has no value for volume {unexplained[0] + 2}. "
+                "Mend it, or leave it out of first_level.confounds."
+            )
+        return np.where(gaps, values[~gaps].mean() if not gaps.all() else 0, values)
+
+
+def framewise_displacement(confounds_path: Path) -> np.ndarray:
+    """Each volume's displacement from the one before, in mm; NaN for the first."""
+    return Confounds(confounds_path)[DISPLACEMENT]

@@ -1,0 +1,119 @@
+"""A GLM's mistakes, found before any job, when a model's latent variables are only names.
+
+Messages start with the key below `glms.<name>`.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+import pandas as pd
+
+from latentbold.dataset.scan import Scan
+from latentbold.errors import InputError, located, suggestion
+from latentbold.expressions import columns_used, holds, numbers
+from latentbold.glm.contrasts import parse_contrast
+from latentbold.glm.trials import (
+    MISSED,
+    MISSED_RESPONSE,
+    PPI_PREFIX,
+    SEED,
+    collect_trials,
+    identifier,
+    levels,
+    regressor_name,
+)
+from latentbold.study.glms import Event, Glm
+
+
+def check_glm(
+    glm: Glm, events: pd.DataFrame, scans: Sequence[Scan], latent_names: Collection[str] = ()
+) -> list[str]:
+    """What is wrong with the GLM's events for one participant. See also `check_contrasts`."""
+    columns = _Columns(glm, events, latent_names)
+    problems = []
+    for name, event in glm.events.items():
+        try:
+            with located(MISSED):
+                missed = glm.missed if columns.known(glm.missed) else None
+            with located(f"events.{name}"):
+                if (known := columns.known_part(event)) is None:
+                    continue
+                table = _with_possible_misses(known, events) if glm.model else events
+            alone = glm.model_copy(update={"events": {name: known}, "missed": missed})
+            collect_trials(alone, table, scans)
+        except InputError as error:
+            problems.append(str(error))
+    return list(dict.fromkeys(problems))
+
+
+def _with_possible_misses(event: Event, events: pd.DataFrame) -> pd.DataFrame:
+    """Until the model says which trials were missed, allow that those without a duration were."""
+    if MISSED_RESPONSE in events:
+        return events
+    undecided = numbers(event.duration, events[holds(event.where, events)]).isna()
+    return events.assign(**{MISSED_RESPONSE: undecided.astype(int)})
+
+
+def regressor_names(glm: Glm, events: pd.DataFrame, latent_names: Collection[str] = ()) -> set[str]:
+    """The regressors that one participant can have, with * for levels that are not yet known."""
+    columns = _Columns(glm, events, latent_names)
+    names = set()
+    for name, event in glm.events.items():
+        conditions = {f"{identifier(name)}*"}
+        # An event that cannot be evaluated is for `check_glm` to report, not each contrast.
+        with suppress(InputError):
+            if columns.known(*event.by):
+                rows = events[holds(event.where if columns.known(event.where) else None, events)]
+                conditions = {regressor_name(name, *level) for level in set(levels(event, rows))}
+        names |= conditions
+        for modulator, _ in event.named_modulators:
+            names |= {f"{condition}_{identifier(modulator)}" for condition in conditions}
+        if conditions and (glm.model or glm.missed):
+            names.add(regressor_name(name, MISSED))
+    return names | {SEED, *(PPI_PREFIX + name for name in names)} if glm.ppi else names
+
+
+def check_contrasts(glm: Glm, names: Collection[str]) -> list[str]:
+    """What is wrong with the contrasts, given the union of the sample's `regressor_names`.
+
+    A regressor that only some participants have is no mistake. One that nobody has is.
+    """
+    problems = [
+        f"events.{name}: no row of any participant meets '{event.where}'. Check its values."
+        for name, event in glm.events.items()
+        if event.where and not any(re.match(rf"{identifier(name)}([_*]|$)", n) for n in names)
+    ]
+    patterns = [name.casefold() for name in names]
+    offered = sorted(name for name in names if "*" not in name)
+    for contrast, expression in glm.contrasts.items():
+        try:
+            problems += [
+                f"contrasts.{contrast}: there is no regressor '{term}'. {suggestion(term, offered)}"
+                for term in parse_contrast(expression)
+                if not any(fnmatchcase(term.casefold(), pattern) for pattern in patterns)
+            ]
+        except InputError as error:
+            problems.append(f"contrasts.{contrast}: {error}")
+    return problems
+
+
+class _Columns:
+    """The events' own columns, and those that a model will add."""
+
+    def __init__(self, glm: Glm, events: pd.DataFrame, latent_names: Collection[str]) -> None:
+        self.to_come = {*latent_names, MISSED_RESPONSE} if glm.model else set()
+        self.names = [*(name for name in events if name not in self.to_come), *sorted(self.to_come)]
+
+    def known(self, *expressions: str | None) -> bool:
+        """Whether these can be evaluated now. A name that never can be is an error."""
+        used = [name for text in expressions if text for name in columns_used(text, self.names)]
+        return self.to_come.isdisjoint(used)
+
+    def known_part(self, event: Event) -> Event | None:
+        """The event without latent modulators; None if latent variables decide its trials."""
+        modulators = [{name: text} for name, text in event.named_modulators if self.known(text)]
+        if not self.known(event.where, event.onset, event.duration, *event.by):
+            return None
+        return event.model_copy(update={"modulators": modulators})

@@ -1,0 +1,48 @@
+"""Between neural time, finely sampled, and the BOLD signal at each volume."""
+
+import numpy as np
+from nilearn.glm.first_level import glover_hrf, spm_hrf
+from numpy.lib.stride_tricks import sliding_window_view
+
+from latentbold.dataset.scan import Scan
+
+OVERSAMPLING = 50
+HRFS = {"spm": spm_hrf, "glover": glover_hrf}
+
+
+class Timeline:
+    """A grid of `OVERSAMPLING` points per volume that starts one HRF before the first volume.
+
+    nilearn's own sampling rounds onsets and makes an impulse's area depend on the TR.
+    """
+
+    def __init__(self, scan: Scan, hrf: str) -> None:
+        self.kernel = HRFS[hrf](scan.tr, OVERSAMPLING)
+        self.step = scan.tr / OVERSAMPLING
+        steps = np.arange(1 - len(self.kernel), (scan.n_volumes - 1) * OVERSAMPLING + 1)
+        self.times = scan.start_time + self.step * steps
+        self.scanned = steps >= 0
+
+    def stimulus(
+        self, onsets: np.ndarray, durations: np.ndarray, amplitudes: np.ndarray
+    ) -> np.ndarray:
+        """Boxcars of the given heights; where the duration is zero, impulses of that area."""
+        impulse = durations == 0
+        heights = np.where(impulse, 0, amplitudes)
+        # Each grid point stands for the step that is centred on it.
+        starts = onsets + self.step / 2
+        edges = self._spread(starts, heights) - self._spread(starts + durations, heights)
+        return np.cumsum(edges) + self._spread(onsets[impulse], amplitudes[impulse]) / self.step
+
+    def bold(self, neural: np.ndarray) -> np.ndarray:
+        """The convolution with the HRF, at each volume. A lasting input of 1 gives 1."""
+        windows = sliding_window_view(neural, len(self.kernel))[::OVERSAMPLING]
+        return np.einsum("vk,k->v", windows, self.kernel[::-1])
+
+    def _spread(self, times: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Each weight shared between the two grid points around its time."""
+        size = len(self.times)
+        below, share = np.divmod(np.clip((times - self.times[0]) / self.step, 0, size), 1)
+        points = np.concatenate([below, below + 1]).astype(int)
+        shares = np.concatenate([weights * (1 - share), weights * share])
+        return np.bincount(points, shares, size + 2)[:size]

@@ -1,0 +1,108 @@
+"""One run's design matrix: task regressors, any PPI terms, confounds, spikes and drift."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from nilearn.signal import create_cosine_drift
+
+from latentbold.dataset.scan import Scan
+from latentbold.errors import InputError
+from latentbold.glm.convolution import Timeline
+from latentbold.glm.ppi import interactions
+from latentbold.glm.subspace import RANK_TOLERANCE, Subspace
+from latentbold.glm.trials import Regressor, Trials
+from latentbold.study.first_level import FirstLevel
+from latentbold.study.glms import Glm
+
+FEWEST_DOF = 5
+
+
+@dataclass(frozen=True)
+class Design:
+    """Columns by name. A regressor that is zero throughout the run is not among them."""
+
+    scan: Scan
+    task: dict[str, np.ndarray]
+    confounds: dict[str, np.ndarray]
+    drift: dict[str, np.ndarray]
+
+    @cached_property
+    def matrix(self) -> pd.DataFrame:
+        return pd.DataFrame(self.task | self.confounds | self.drift)
+
+    @cached_property
+    def space(self) -> Subspace:
+        return Subspace(self.matrix.to_numpy())
+
+    @cached_property
+    def nuisance(self) -> Subspace:
+        return Subspace(np.column_stack([*self.confounds.values(), *self.drift.values()]))
+
+    def vector(self, weights: Mapping[str, float]) -> np.ndarray:
+        return np.array([weights.get(name, 0.0) for name in self.matrix])
+
+
+def build_designs(
+    trials: Trials,
+    scans: Sequence[Scan],
+    glm: Glm,
+    settings: FirstLevel,
+    seeds: Mapping[str, np.ndarray] | None = None,
+) -> list[Design]:
+    """Each run's design. PPI terms need `seeds`: by run, the seed's (volumes, voxels) series."""
+    designs = []
+    for scan in scans:
+        timeline = Timeline(scan, settings.hrf)
+        regressors = [regressor for regressor in trials.regressors if regressor.run == scan.name]
+        stimuli = _stimuli(regressors, timeline, orthogonalise=bool(glm.orthogonalise))
+        design = _with_nuisance(scan, settings)
+        _add(design, {name: timeline.bold(stimulus) for name, stimulus in stimuli.items()})
+        if glm.ppi and seeds and design.nuisance.dof >= FEWEST_DOF:
+            _add(
+                design, interactions(seeds[scan.name], stimuli, design.nuisance, timeline, glm.ppi)
+            )
+        designs.append(design)
+    return designs
+
+
+def _with_nuisance(scan: Scan, settings: FirstLevel) -> Design:
+    volumes = np.arange(scan.n_volumes)
+    confounds = {name: values - values.mean() for name, values in scan.confounds.items()}
+    spikes = {f"spike_{volume:03d}": 1.0 * (volumes == volume) for volume in scan.censored}
+    drift = scan.cosines
+    if not drift and settings.high_pass_s:
+        cosines = create_cosine_drift(1 / settings.high_pass_s, scan.times)[:, :-1]
+        drift = {f"drift_{order}": cosine for order, cosine in enumerate(cosines.T, start=1)}
+    return Design(scan, {}, confounds | spikes, drift | {"constant": np.ones(scan.n_volumes)})
+
+
+def _add(design: Design, columns: dict[str, np.ndarray]) -> None:
+    taken = {name.casefold() for name in design.task | design.confounds | design.drift}
+    if clashes := [name for name in columns if name.casefold() in taken]:
+        raise InputError(
+            f"the design would have two columns named '{clashes[0]}'. Rename the event."
+        )
+    design.task.update(columns)
+
+
+def _stimuli(
+    regressors: Sequence[Regressor], timeline: Timeline, orthogonalise: bool
+) -> dict[str, np.ndarray]:
+    """Stimulus functions; on request, such that a condition's convolved ones are orthogonal."""
+    stimuli = {}
+    earlier: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
+    for regressor in regressors:
+        stimulus = timeline.stimulus(regressor.onsets, regressor.durations, regressor.amplitudes)
+        bold = timeline.bold(stimulus)
+        size = np.linalg.norm(bold)
+        serial = earlier.setdefault(regressor.condition, []) if orthogonalise else []
+        for other_stimulus, other_bold in serial:
+            shared = bold @ other_bold / (other_bold @ other_bold)
+            stimulus, bold = stimulus - shared * other_stimulus, bold - shared * other_bold
+        if np.linalg.norm(bold) > RANK_TOLERANCE * size:
+            stimuli[regressor.name] = stimulus
+            serial.append((stimulus, bold))
+    return stimuli

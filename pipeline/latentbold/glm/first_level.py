@@ -1,0 +1,86 @@
+"""One participant's contrasts: each run fitted on its own, then combined."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri, stdtr
+
+from latentbold.dataset.prepared import Prepared
+from latentbold.glm.design import Design
+from latentbold.glm.estimability import Plan
+from latentbold.glm.regression import RunFit, fit_run
+from latentbold.study.first_level import FirstLevel
+
+
+class ParticipantFit:
+    """Contrast maps within `mask`, which every run must cover."""
+
+    def __init__(
+        self,
+        designs: Sequence[Design],
+        runs: Mapping[str, Prepared],
+        mask: np.ndarray,
+        plans: Mapping[str, Plan],
+        settings: FirstLevel,
+    ) -> None:
+        self.mask = mask
+        self._plans, self._settings = plans, settings
+        self._dof = {design.scan.name: design.space.dof for design in designs}
+        self._fits: dict[str, RunFit] = {}
+        self._rows: dict[tuple[str, str, int], int] = {}
+        for design in designs:
+            run, contrasts = design.scan.name, []
+            for name, plan in plans.items():
+                for index, part in enumerate(plan.parts):
+                    if run in part:
+                        self._rows[run, name, index] = len(contrasts)
+                        contrasts.append(part[run])
+            if contrasts:
+                fit = fit_run(
+                    runs[run], design.space.basis, np.array(contrasts), settings.noise_model
+                )
+                kept = self.mask[runs[run].mask]
+                self._fits[run] = replace(
+                    fit,
+                    effects=fit.effects[:, kept].astype(np.float32),
+                    dispersion=fit.dispersion[kept],
+                    bins=fit.bins[kept],
+                )
+
+    def median_ar(self, run: str) -> float:
+        """NaN for a run that no contrast uses."""
+        fit = self._fits.get(run)
+        return float(np.median(fit.coefficients[fit.bins])) if fit else np.nan
+
+    def maps(self, contrast: str) -> dict[str, np.ndarray]:
+        """The effect, its variance, and z, for a contrast whose plan has parts."""
+        shares = list(self._shares(contrast))
+        effect, variance = np.zeros((2, self.mask.sum()))
+        for run, row, share in shares:
+            effect += share * self._fits[run].effects[row]
+            for other_run, other_row, other_share in shares:
+                if other_run == run:
+                    variance += share * other_share * self._fits[run].covariance(row, other_row)
+        dof = sum(self._dof[run] for run in self._plans[contrast].runs)
+        return {"effect": effect, "variance": variance, "z": z_from_t(effect / variance**0.5, dof)}
+
+    def _shares(self, contrast: str) -> Iterator[tuple[str, int, np.ndarray | float]]:
+        """Each estimate that enters the contrast: its run, its row in the fit, and its weight."""
+        for index, part in enumerate(self._plans[contrast].parts):
+            rows = {run: self._rows[run, contrast, index] for run in part}
+            precise = self._settings.run_weights == "precision"
+            weights = {
+                run: 1 / self._fits[run].covariance(row, row) if precise else 1.0
+                for run, row in rows.items()
+            }
+            total = sum(weights.values())
+            for run, row in rows.items():
+                yield run, row, weights[run] / total
+
+
+def z_from_t(t: np.ndarray, dof: int) -> np.ndarray:
+    """The normal deviates with the same tail areas, to 1e-5; at most 37, as in nilearn."""
+    grid = np.linspace(0, np.arcsinh(np.abs(t).max()), 4096)
+    z = -ndtri(np.maximum(stdtr(dof, -np.sinh(grid)), 1e-300))
+    return np.sign(t) * np.interp(np.arcsinh(np.abs(t)), grid, z)

@@ -1,0 +1,55 @@
+"""The names and columns of a participant's designs and diagnostic tables."""
+
+from pathlib import Path
+
+COLUMNS = {
+    "participant_id": "The participant.",
+    "run_id": "The run.",
+    "contrast": "The contrast.",
+    "expression": "Its weights, as the study file gives them.",
+    "estimable": "1 if the participant's runs can estimate it; if 0, it has no maps.",
+    "vif": "Its variance over what it would be if the task regressors were uncorrelated, after "
+    "convolution and nuisance removal. Values above 5 deserve a look.",
+    "n_runs": "The number of runs used.",
+    "runs_used": "Those runs.",
+    "n_runs_omitted": "The number of runs that cannot estimate it.",
+    "runs_omitted": "Those runs, each with the reason.",
+    "across_runs": "1 if no run can estimate it alone, so that it compares different runs.",
+    "tr": "Repetition time, in seconds.",
+    "start_time": "The time that the first volume stands for, in seconds.",
+    "n_volumes": "Volumes in the run.",
+    "n_non_steady": "Non-steady-state volumes.",
+    "n_censored": "Volumes with a spike regressor, the non-steady ones included.",
+    "mean_fd": "Mean framewise displacement, in mm.",
+    "drift": "Whose cosines model drift: fmriprep, own or none.",
+    "dof": "Residual degrees of freedom.",
+    "n_trials_outside": "Rows left out because they lie outside the scan.",
+    "n_trials_duplicated": "Rows left out because they repeat another in the same regressor.",
+    "n_trials_without_onset": "Rows left out because their onset is n/a.",
+    "units": "Of the effects: percent signal change, or arbitrary if the images had no mean.",
+    "tsnr": "Median temporal signal-to-noise ratio, before smoothing and filtering.",
+    "n_voxels": "Usable voxels of the run's mask.",
+    "n_voxels_dropped": "Voxels of the run's mask that were constant, not finite, or too dark.",
+    "mask_overlap": "The share of the run's usable voxels that all the participant's runs have.",
+    "median_ar": "Median AR(1) coefficient used for whitening; n/a if no contrast uses the run.",
+    "n_seed_voxels": "Voxels in the PPI's seed.",
+    "regressor": "The design's column.",
+    "condition": "The main effect that it belongs to.",
+    "kind": "main, modulator, gap (trials that lack a modulator's value), seed or ppi.",
+    "in_design": "0 if it does not vary in this run, and so has no column.",
+    "n_trials": "Trials that contribute to it.",
+    "n_gaps": "Trials for which the modulator has no value.",
+    "sd": "The modulator's pooled standard deviation in native units. Unless scaling is native, "
+    "effects are per this amount.",
+    "variance_lost": "The share of its variance that the high-pass filter removes.",
+    "variance_lost_to_nuisance": "The share that the filter, confounds and spikes remove together.",
+}
+
+
+def design_file(folder: Path, run_stem: str) -> Path:
+    return folder / f"{run_stem}_design.tsv"
+
+
+def table_file(folder: Path, participant: str, kind: str) -> Path:
+    """`kind` is contrasts, runs or regressors."""
+    return folder / f"{participant}_{kind}.tsv"

@@ -1,0 +1,65 @@
+"""Generalised psychophysiological interactions: the seed's series, and its products with tasks."""
+
+import numpy as np
+from scipy.linalg import cho_solve_banded, cholesky_banded
+from scipy.optimize import minimize_scalar
+
+from latentbold.glm.convolution import OVERSAMPLING, Timeline
+from latentbold.glm.subspace import Subspace
+from latentbold.glm.trials import PPI_PREFIX, SEED
+from latentbold.study.glms import Ppi
+
+NOISE_TO_SIGNAL = (1e-2, 1e2)
+
+
+def eigenvariate(voxels: np.ndarray) -> np.ndarray:
+    """The first principal component of (volumes, voxels), signed and scaled like their mean."""
+    left, singular, right = np.linalg.svd(voxels, full_matrices=False)
+    return left[:, 0] * np.copysign(singular[0], right[0].sum()) / np.sqrt(voxels.shape[1])
+
+
+def deconvolve(seed: np.ndarray, nuisance: Subspace, timeline: Timeline) -> np.ndarray:
+    """The expected neural signal x on the timeline, given seed = Hx + nuisance + noise.
+
+    With white priors on x and on the noise, x = H'(HH' + λI)⁻¹(seed − nuisance fit). The ratio λ
+    maximises the restricted likelihood. HH' is banded, so the work is linear in the run's length.
+    """
+    kernel, confounds = timeline.kernel, nuisance.basis
+    overlap = np.correlate(kernel, kernel, "full")[len(kernel) - 1 :: OVERSAMPLING][: len(seed)]
+
+    def solved(log_ratio: float) -> tuple[float, np.ndarray]:
+        bands = np.repeat(overlap[:, None], len(seed), axis=1)
+        bands[0] += np.exp(log_ratio) * overlap[0]
+        factor = cholesky_banded(bands, lower=True)
+        weighted = cho_solve_banded((factor, True), np.column_stack([seed, confounds]))
+        information = confounds.T @ weighted[:, 1:]
+        fit = np.linalg.solve(information, confounds.T @ weighted[:, 0])
+        weights = weighted[:, 0] - weighted[:, 1:] @ fit
+        determinants = 2 * np.log(factor[0]).sum() + np.linalg.slogdet(information)[1]
+        return nuisance.dof * np.log(seed @ weights) + determinants, weights
+
+    best = minimize_scalar(lambda x: solved(x)[0], bounds=np.log(NOISE_TO_SIGNAL), method="bounded")
+    at_volumes = np.zeros(timeline.scanned.sum())
+    at_volumes[::OVERSAMPLING] = solved(best.x)[1]
+    return np.convolve(at_volumes, kernel[::-1])
+
+
+def interactions(
+    voxels: np.ndarray,
+    stimuli: dict[str, np.ndarray],
+    nuisance: Subspace,
+    timeline: Timeline,
+    settings: Ppi,
+) -> dict[str, np.ndarray]:
+    """The seed's column, and its product with each centred stimulus function.
+
+    The seed is cleaned of nuisance but not whitened: the fit whitens it with everything else.
+    """
+    cleaned = nuisance.residuals(voxels)
+    seed = cleaned.mean(axis=1) if settings.summary == "mean" else eigenvariate(cleaned)
+    if settings.deconvolve:
+        neural = deconvolve(seed, nuisance, timeline)
+        terms = [timeline.bold(neural * (s - s[timeline.scanned].mean())) for s in stimuli.values()]
+    else:
+        terms = [seed * (bold - bold.mean()) for bold in map(timeline.bold, stimuli.values())]
+    return {SEED: seed} | {PPI_PREFIX + n: term for n, term in zip(stimuli, terms, strict=True)}
