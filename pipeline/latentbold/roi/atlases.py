@@ -43,14 +43,18 @@ def label_values(image: Path, labels: Sequence[str]) -> list[int]:
 
 def anatomical_label(position: np.ndarray) -> str | None:
     """The Harvard-Oxford region at an MNI position in mm, or failing that the one nearby."""
-    positions, names = _labelled_voxels()
-    offsets = np.abs(positions - position)
-    distances = np.einsum("ij,ij->i", offsets, offsets)
-    nearest = distances.argmin()
-    if distances[nearest] > NEARBY_MM**2:
+    volume, affine, names = _labelling_atlas()
+    centre = apply_affine(np.linalg.inv(affine), position)
+    reach = NEARBY_MM / abs(affine[0, 0])
+    low = np.maximum(np.ceil(centre - reach), 0).astype(int)
+    high = np.maximum(np.floor(centre + reach) + 1, 0).astype(int)
+    labelled = np.argwhere(volume[tuple(map(slice, low, high))]) + low
+    distances = np.linalg.norm(labelled - centre, axis=1)
+    if not (distances <= reach).any():
         return None
-    inside = offsets[nearest].max() <= 1  # half of a 2 mm voxel
-    return str(names[nearest]) if inside else f"near {names[nearest]}"
+    nearest = labelled[distances.argmin()]
+    name = names[int(volume[tuple(nearest)])]
+    return name if np.abs(nearest - centre).max() <= 0.5 else f"near {name}"
 
 
 def _table_beside(image: Path) -> Path:
@@ -63,10 +67,6 @@ def _labels(image: Path) -> dict[str, int]:
 
 
 @cache
-def _labelled_voxels() -> tuple[np.ndarray, np.ndarray]:
+def _labelling_atlas() -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
     image = atlas_image(LABELLING_ATLAS)
-    volume, affine = load_map(image)
-    names = np.empty(int(volume.max()) + 1, object)
-    for name, value in _labels(image).items():
-        names[value] = name
-    return apply_affine(affine, np.argwhere(volume)), names[volume[volume != 0].astype(int)]
+    return *load_map(image), {value: name for name, value in _labels(image).items()}

@@ -21,10 +21,12 @@ class Region:
     voxels: np.ndarray
     affine: np.ndarray
 
+    def inside(self, shape: Sequence[int]) -> np.ndarray:
+        return self.voxels[((self.voxels >= 0) & (self.voxels < shape[:3])).all(axis=1)]
+
     def mask(self, shape: Sequence[int]) -> np.ndarray:
-        inside = ((self.voxels >= 0) & (self.voxels < shape[:3])).all(axis=1)
         mask = np.zeros(shape[:3], bool)
-        mask[tuple(self.voxels[inside].T)] = True
+        mask[tuple(self.inside(shape).T)] = True
         return mask
 
     def on(self, affine: np.ndarray) -> "Region":

@@ -19,21 +19,24 @@ class Hypothesis(Section):
     """A question about one value per participant."""
 
     design: str | None = Field(
-        None,
+        default=None,
         description="Covariates joined by + (and * for interactions), from participants.tsv, "
         "fitted parameters and behavioural summaries. C(site) makes numbers into categories.",
     )
     contrast: str | None = Field(
-        None,
+        default=None,
         description="What to test: mean, a covariate, or a difference such as patient - control. "
         "It may be left out when the design has at most one term.",
     )
     columns: dict[str, str] = Field(
-        {}, description="Further covariates, each an expression over the existing ones."
+        default={}, description="Further covariates, each an expression over the existing ones."
     )
-    where: str | None = Field(None, description="Test only participants who meet this condition.")
+    where: str | None = Field(
+        default=None, description="Test only participants who meet this condition."
+    )
     tail: Annotated[Tail, AnyCase] = Field(
-        "both", description="both for a two-sided test; positive or negative for a one-sided one."
+        default="both",
+        description="both for a two-sided test; positive or negative for a one-sided one.",
     )
 
     @property
@@ -45,12 +48,12 @@ class GroupTest(Hypothesis):
     """A hypothesis, and the first-level contrasts to which it is put."""
 
     effects: OneOrMore[str] = Field(
-        [],
+        default=[],
         description="Run the test only on these first-level contrasts, each written glm.contrast, "
         "or glm for all of a GLM's. The default is all.",
     )
     minus: EffectName | None = Field(
-        None,
+        default=None,
         description="For a paired test: the glm.contrast to subtract from `effects` within each "
         "participant.",
     )
@@ -73,29 +76,35 @@ class Group(Section):
     """Tests across participants, and the corrections of their maps."""
 
     permutations: int = Field(
-        5000,
+        default=5000,
         ge=0,
         le=MOST_PERMUTATIONS,
-        description="Draws for family-wise corrected p-values; 0 gives parametric maps and FDR only.",
+        description="Draws for family-wise corrected p-values; 0 for parametric maps only.",
     )
     cluster_p: float = Field(
-        0.001,
+        default=0.001,
         gt=0,
         le=0.05,
-        description="The uncorrected p that forms clusters. A two-sided test puts half in each tail.",
+        description="The uncorrected p that forms clusters; half in each tail if two-sided.",
     )
     connectivity: int = Field(
-        6, description="Voxels touch by faces (6), also by edges (18), or also by corners (26)."
+        default=6,
+        description="Voxels touch by faces (6), also by edges (18), or also by corners (26).",
     )
-    tfce: bool = Field(False, description="Also correct by threshold-free cluster enhancement.")
+    tfce: bool = Field(
+        default=False, description="Also correct by threshold-free cluster enhancement."
+    )
     fdr: float = Field(
-        0.05, gt=0, lt=1, description="The false discovery rate whose threshold is reported."
+        default=0.05,
+        gt=0,
+        lt=1,
+        description="The false discovery rate whose threshold is reported.",
     )
     small_volumes: OneOrMore[str] = Field(
-        [], description="ROIs within which peaks and clusters are also corrected."
+        default=[], description="ROIs within which peaks and clusters are also corrected."
     )
     tests: dict[BidsLabel, GroupTest] = Field(
-        {},
+        default={},
         validate_default=True,
         description="Named tests, run on maps and ROIs. The one-sample test `mean` always runs; "
         "list it to change its tail.",

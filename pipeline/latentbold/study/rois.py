@@ -1,8 +1,8 @@
 """The `rois` section of the study file."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -17,6 +17,21 @@ KINDS_THAT_TAKE = {
     "picked_from": ("sphere", "mask", "atlas"),
 }
 LARGEST_RADIUS_MM = 100
+
+
+class Effect(NamedTuple):
+    glm: str
+    contrast: str
+
+    def __str__(self) -> str:
+        return f"{self.glm}.{self.contrast}"
+
+
+def find_effect(name: str, contrasts: Mapping[str, Sequence[str]]) -> Effect:
+    """The contrast that `glm.contrast` means, given each GLM's contrasts."""
+    glm, _, contrast = name.partition(".")
+    glm = match_name(glm, contrasts, "GLM")
+    return Effect(glm, match_name(contrast, contrasts[glm], f"contrast of {glm} called"))
 
 
 def _dotted(name: str) -> str:
@@ -45,17 +60,21 @@ class Functional(Section):
 
     contrast: EffectName = Field(description="The contrast that selects voxels, as glm.contrast.")
     tail: Annotated[Literal["positive", "negative"], AnyCase] = Field(
-        "positive", description="The sign of the effect that selects voxels."
+        default="positive", description="The sign of the effect that selects voxels."
     )
     p: float = Field(
-        0.001, gt=0, le=0.5, description="Keep voxels whose one-sided, uncorrected p is below this."
+        default=0.001,
+        gt=0,
+        le=0.5,
+        description="Keep voxels whose one-sided, uncorrected p is below this.",
     )
     radius: Radius | None = Field(
-        None, description="Instead of a threshold, take a sphere of this many mm around the peak."
+        default=None,
+        description="Instead of a threshold, take a sphere of this many mm around the peak.",
     )
-    within: str | None = Field(None, description="Search only inside this other ROI.")
+    within: str | None = Field(default=None, description="Search only inside this other ROI.")
     leave_one_out: bool = Field(
-        False,
+        default=False,
         description="Select each participant's voxels from everybody else, so that the selecting "
         "contrast can itself be tested.",
     )
@@ -65,29 +84,31 @@ class Roi(Section):
     """One region. Give exactly one of sphere, mask, atlas, functional and combine."""
 
     sphere: Centres | None = Field(
-        None, description="A centre [x, y, z] in mm, or a list of centres whose spheres are joined."
+        default=None,
+        description="A centre [x, y, z] in mm, or a list of centres whose spheres are joined.",
     )
-    radius: Radius | None = Field(None, description="The sphere's radius in mm.")
+    radius: Radius | None = Field(default=None, description="The sphere's radius in mm.")
     mask: StudyPath | None = Field(
-        None, description="A NIfTI image in the study's space, on any grid."
+        default=None, description="A NIfTI image in the study's space, on any grid."
     )
-    atlas: str | None = Field(None, description="A bundled atlas: harvard_oxford.")
+    atlas: str | None = Field(default=None, description="A bundled atlas: harvard_oxford.")
     label: OneOrMore[str] = Field(
-        [],
+        default=[],
         description="The atlas regions to join, such as Left Amygdala. With a mask: its integer "
         "labels, or their names in the TSV beside it.",
     )
     above: float | None = Field(
-        None, description="For a probability or statistic image: keep voxels above this value."
+        default=None,
+        description="For a probability or statistic image: keep voxels above this value.",
     )
     functional: Functional | None = Field(
-        None, description="Select voxels from a contrast's group map."
+        default=None, description="Select voxels from a contrast's group map."
     )
     combine: str | None = Field(
-        None, description="An expression over other ROIs' estimates, such as left - right."
+        default=None, description="An expression over other ROIs' estimates, such as left - right."
     )
     picked_from: OneOrMore[EffectName] = Field(
-        [],
+        default=[],
         description="The contrasts (glm.contrast) of this study that you looked at to place the "
         "ROI. Tests that depend on them get no p-value.",
     )
@@ -113,6 +134,27 @@ class Roi(Section):
     def is_fixed(self) -> bool:
         """Whether its voxels are known before any result is, as `region_mask` needs."""
         return self.functional is None and self.combine is None
+
+    @property
+    def in_words(self) -> str:
+        if rule := self.functional:
+            how = f"{rule.radius:g} mm sphere at the peak" if rule.radius else f"p < {rule.p:g}"
+            words = [f"{how} of {rule.contrast} ({rule.tail})"]
+            words += [f"within {rule.within}"] * bool(rule.within)
+            return ", ".join(words + ["leaving each participant out"] * rule.leave_one_out)
+        centres = " and ".join(f"({x:g}, {y:g}, {z:g})" for x, y, z in self.sphere or [])
+        parts: list[object] = [
+            self.sphere and f"{self.radius:g} mm sphere at {centres}",
+            self.combine or self.atlas or (self.mask and self.mask.name),
+            " and ".join(self.label),
+            self.above is not None and f"above {self.above:g}",
+            self.picked_from and f"picked from {' and '.join(self.picked_from)}",
+        ]
+        return ", ".join(str(part) for part in parts if part)
+
+    @property
+    def leaves_one_out(self) -> bool:
+        return self.functional is not None and self.functional.leave_one_out
 
     @property
     def selected_by(self) -> list[str]:
@@ -145,6 +187,14 @@ def rois_needed(names: Iterable[str], rois: Mapping[str, Roi]) -> dict[str, Roi]
     for name in names:
         add(match_name(name, rois, "ROI"), ())
     return needed
+
+
+def require_common_voxels(name: str, rois: Mapping[str, Roi]) -> None:
+    """Refuse an ROI that is not one set of voxels for everybody."""
+    roi = rois[match_name(name, rois, "ROI")]
+    if roi.combine or roi.leaves_one_out:
+        why = "combines estimates" if roi.combine else "differs between participants"
+        raise InputError(f"'{name}' {why}, so it cannot bound a search. Name another ROI.")
 
 
 def glms_behind(rois: Mapping[str, Roi], glms: Iterable[str]) -> list[str]:

@@ -1,0 +1,122 @@
+"""One group test of one set of maps: its maps, cluster table and summary."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from latentbold.dataset.images import unmask
+from latentbold.errors import InputError
+from latentbold.glm.group.design import Design
+from latentbold.glm.group.effects import Stack
+from latentbold.glm.group.peaks import CLUSTER_COLUMNS, list_peaks
+from latentbold.glm.group.permutation import WHOLE_BRAIN, Inference, permutation_test
+from latentbold.glm.group.regression import fit, n_tails, oriented, p_values, z_scores
+from latentbold.study.group import Group
+
+ALPHA = 0.05
+
+RESULT_COLUMNS = {
+    "df": "Degrees of freedom; for Welch's t, their median over voxels.",
+    "search_voxels": "Voxels that every participant covers, and that vary between them.",
+    "draws": "Rearrangements, the observed one included; 0 for parametric maps only.",
+    "rearranged_by": "Sign flips or shuffling, of the residuals of the model without the effect.",
+    "exhaustive": "1 if every distinct rearrangement was used.",
+    "seed": "Seed of the random draws.",
+    "cluster_p": "The uncorrected p that forms clusters, shared between the tails tested.",
+    "connectivity": "Neighbours of a voxel.",
+    "fdr": "The false discovery rate of z_fdr.",
+    "z_cluster_forming": "The size of z that corresponds to cluster_p.",
+    "z_fdr": "The smallest size of z that survives FDR; n/a if no voxel does.",
+    "z_fwe": "Peaks beyond this z have corrected p ≤ 0.05 over the whole brain.",
+    "extent_fwe": "Clusters with more voxels have corrected p ≤ 0.05 over the whole brain.",
+    "mass_fwe": "Clusters with more mass have corrected p ≤ 0.05 over the whole brain.",
+}
+
+
+@dataclass(frozen=True)
+class GroupResult:
+    maps: dict[str, np.ndarray]
+    """Volumes by the name of their statistic; 0 outside the search volume."""
+    clusters: pd.DataFrame
+    summary: dict[str, Any]
+
+
+def analyse(
+    stack: Stack,
+    design: Design,
+    settings: Group,
+    small_volumes: Mapping[str, np.ndarray] | None = None,
+    seed: int = 0,
+    threads: int = 1,
+) -> GroupResult:
+    """Test a design at every voxel that all participants cover and that varies between them."""
+    fitted = fit(stack.values, design)
+    varies = ~np.isnan(fitted.error)
+    if not varies.any():
+        raise InputError("the maps do not vary between participants. Check for duplicated data.")
+    mask = unmask(varies, stack.mask) > 0
+    for name, volume in (small_volumes or {}).items():
+        if not (volume & mask).any():
+            raise InputError(
+                f"the small volume '{name}' is empty: none of its voxels has data from every "
+                "participant. Check its position and size, or remove it from group.small_volumes."
+            )
+    values = stack.values if varies.all() else stack.values.compress(varies, axis=1)
+    inference = permutation_test(values, mask, design, settings, small_volumes, seed, threads)
+
+    t, df = fitted.t[varies], fitted.df[varies]
+    voxelwise = {
+        "effect": fitted.effect[varies],
+        "t": t,
+        "z_score": z_scores(t, df),
+        "p": p_values(t, df, design.tail),
+    }
+    rows, by_volume = [], {}
+    for name, search in inference.searches.items():
+        columns = {key: each[search.voxels] for key, each in voxelwise.items()}
+        columns["p_fdr"] = stats.false_discovery_control(columns["p"])
+        if settings.permutations:
+            columns |= {f"p_fwe_{kind}": each.p for kind, each in search.corrections.items()}
+        peaks = list_peaks(search, mask, stack.affine, columns)
+        rows += [{"search_volume": name, **peak} for peak in peaks]
+        by_volume[name] = columns
+
+    whole = by_volume[WHOLE_BRAIN]
+    maps = {"effect": whole["effect"], "t": t, "z": whole["z_score"]}
+    for key in (key for key in whole if key.startswith("p_")):
+        maps[f"logp{key.rpartition('_')[2].title()}"] = np.abs(np.log10(whole[key]))
+    if enhanced := inference.searches[WHOLE_BRAIN].corrections.get("tfce"):
+        maps["tfce"] = enhanced.observed * np.sign(t)
+    discoveries = oriented(whole["z_score"], design.tail)[whole["p_fdr"] <= settings.fdr]
+    summary = {
+        "df": np.median(df),
+        "search_voxels": len(t),
+        "cluster_p": settings.cluster_p,
+        "connectivity": settings.connectivity,
+        "fdr": settings.fdr,
+        "z_cluster_forming": -special.ndtri(settings.cluster_p / n_tails(design.tail)),
+        "z_fdr": discoveries.min() if len(discoveries) else None,
+        **(_permutation_summary(inference) if settings.permutations else {"draws": 0}),
+    }
+    return GroupResult(
+        {name: unmask(each, mask) for name, each in maps.items()} | {"coverage": stack.coverage},
+        pd.DataFrame(rows, columns=list(CLUSTER_COLUMNS)).astype({"cluster": "Int64"}),
+        summary,
+    )
+
+
+def _permutation_summary(inference: Inference) -> dict[str, Any]:
+    corrections, draws = inference.searches[WHOLE_BRAIN].corrections, inference.draws
+    return {
+        "draws": draws.count,
+        "rearranged_by": "shuffling" if draws.shuffled else "sign flips",
+        "exhaustive": int(draws.exhaustive),
+        "seed": draws.seed,
+        "z_fwe": inference.scores.z(corrections["peak"].threshold(ALPHA)),
+        "extent_fwe": corrections["extent"].threshold(ALPHA),
+        "mass_fwe": corrections["mass"].threshold(ALPHA),
+    }

@@ -1,0 +1,144 @@
+"""Participants' first-level effect maps, brought onto one grid."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from latentbold import layout
+from latentbold.dataset.images import load_map, open_image, same_grid
+from latentbold.dataset.participants import participant_facts
+from latentbold.errors import InputError
+from latentbold.progress import tracked
+from latentbold.study.group import GroupTest
+from latentbold.study.rois import Effect, find_effect
+
+
+@dataclass(frozen=True)
+class FirstLevel:
+    """What one GLM was fitted to, and what it estimated."""
+
+    task: str
+    contrasts: list[str]
+    participants: list[str]
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Participants' maps within the voxels that all of them cover."""
+
+    values: np.ndarray
+    """Float32 of shape (participants, voxels)."""
+    mask: np.ndarray
+    affine: np.ndarray
+    coverage: np.ndarray
+    """The number of participants with data at each voxel of the grid."""
+    n_voxels: dict[str, int]
+    """How many voxels each participant covers."""
+    resampled: list[str]
+
+
+def read_covariates(path: Path | None, participants: Sequence[str]) -> pd.DataFrame:
+    """A row for each participant, joined by label; n/a for those the table lacks."""
+    table = participant_facts(path, participants) if path else pd.DataFrame(index=participants)
+    return table.assign(participant_id=table.index)
+
+
+class Effects:
+    """The first-level results under the working folder."""
+
+    def __init__(self, glms: Mapping[str, FirstLevel]) -> None:
+        self.glms = glms
+        self.stack = lru_cache(maxsize=2)(self._stack)
+
+    def __iter__(self) -> Iterator[Effect]:
+        return (Effect(name, each) for name, glm in self.glms.items() for each in glm.contrasts)
+
+    @property
+    def participants(self) -> list[str]:
+        return list(dict.fromkeys(name for glm in self.glms.values() for name in glm.participants))
+
+    def find(self, name: str) -> Effect:
+        return find_effect(name, {name: glm.contrasts for name, glm in self.glms.items()})
+
+    def tested(self, effect: Effect, test: GroupTest) -> tuple[Effect, ...]:
+        """The effect, followed in a paired test by the one to subtract."""
+        return (effect, self.find(test.minus)) if test.minus else (effect,)
+
+    def sample(self, effects: Sequence[Effect]) -> tuple[tuple[str, ...], dict[str, str]]:
+        """Who has a map of all these effects, and why the others are left out."""
+        everyone = dict.fromkeys(name for e in effects for name in self.glms[e.glm].participants)
+        left_out = {}
+        for effect in effects:
+            fitted = set(self.glms[effect.glm].participants)
+            for name in everyone:
+                if name not in fitted or not _path(effect, name).exists():
+                    left_out[name] = f"no estimate of {effect}"
+        return tuple(name for name in everyone if name not in left_out), left_out
+
+    def read(self, effect: Effect, participant: str) -> tuple[np.ndarray, np.ndarray]:
+        """A map that is NaN wherever there is no estimate, and its affine."""
+        volume, affine = load_map(_path(effect, participant))
+        analysed, _ = load_map(layout.first_level_mask(effect.glm, participant))
+        return np.where((analysed > 0) & np.isfinite(volume), volume, np.nan), affine
+
+    def _stack(
+        self, effects: tuple[Effect, ...], participants: tuple[str, ...], like: Effect | None = None
+    ) -> Stack:
+        """One effect or the difference of two, on its commonest grid or that of `like`."""
+        shape, affine = _usual_grid([_path(like or effects[0], name) for name in participants])
+        coverage = np.zeros(shape, np.float32, order="F")
+        n_voxels, resampled = {}, {}
+        for row, name in enumerate(tracked(participants, "Reading maps", len(participants))):
+            maps = []
+            for volume, own in (self.read(effect, name) for effect in effects):
+                if not same_grid(volume.shape, own, shape, affine):
+                    volume, resampled[name] = resample(volume, own, shape, affine), True
+                maps.append(volume)
+            volume = maps[0] - maps[1] if len(maps) == 2 else maps[0]
+            covered = ~np.isnan(volume)
+            coverage += covered
+            n_voxels[name] = int(covered.sum())
+            if row == 0:
+                first = covered
+                stored_at = np.ravel_multi_index(first.nonzero(), shape, order="F")
+                values = np.empty((len(participants), len(stored_at)), np.float32)
+            values[row] = volume.ravel("F")[stored_at]
+        mask = np.ascontiguousarray(coverage == len(participants))
+        if not mask.any():
+            fewest = min(n_voxels, key=n_voxels.__getitem__)
+            raise InputError(
+                f"no voxel of {effects[0]} has data from every participant. {fewest} has fewest "
+                f"({n_voxels[fewest]}): check the registration, or exclude that participant."
+            )
+        shared = values.compress(mask[first], axis=1)
+        return Stack(shared, mask, affine, coverage, n_voxels, list(resampled))
+
+
+def resample(
+    volume: np.ndarray, affine: np.ndarray, shape: tuple[int, ...], target: np.ndarray
+) -> np.ndarray:
+    """Interpolate linearly among voxels with data; NaN where they carry under half the weight."""
+    covered = ~np.isnan(volume)
+    matrix = np.linalg.inv(affine) @ target
+    total, weight = (
+        ndimage.affine_transform(image, matrix, output_shape=shape, order=1, mode="grid-constant")
+        for image in (np.where(covered, volume, 0), covered.astype(np.float32))
+    )
+    return total / np.where(weight >= 0.5, weight, np.nan)
+
+
+def _path(effect: Effect, participant: str) -> Path:
+    return layout.first_level_map(effect.glm, participant, effect.contrast, "effect")
+
+
+def _usual_grid(paths: list[Path]) -> tuple[tuple[int, ...], np.ndarray]:
+    images = [open_image(path) for path in paths]
+    grids = [(image.shape[:3], *image.affine.round(3).flat) for image in images]
+    usual = images[grids.index(Counter(grids).most_common(1)[0][0])]
+    return usual.shape[:3], usual.affine

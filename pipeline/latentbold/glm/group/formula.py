@@ -1,0 +1,147 @@
+"""The grammar of group designs and their contrasts. Nothing is run as code."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from latentbold.errors import InputError, listing, match_name, suggestion
+from latentbold.expressions import evaluate
+from latentbold.study.group import MEAN
+
+MOST_INTERACTING = 5
+OUTSIDE_BACKTICKS = r"(?=[^`]*(?:`[^`]*`[^`]*)*$)"
+
+
+@dataclass(frozen=True)
+class Formula:
+    terms: list[tuple[str, ...]]
+    """Main effects and interactions, as column names. The intercept is implied."""
+    categorical: set[str]
+    """Columns wrapped in C()."""
+
+    @property
+    def variables(self) -> list[str]:
+        return [term[0] for term in self.terms if len(term) == 1]
+
+
+# A variable and its level; a level of None stands for the variable's slope or difference.
+Factor = tuple[str, str | None]
+# One summand of a contrast: a weight and the factors that interact. No factors is the mean.
+Summand = tuple[float, list[Factor]]
+
+
+def parse_design(text: str | None, columns: Collection[str]) -> Formula:
+    """Read `a + b * C(c) + a:b`, where `b * c` is `b + c + b:c`."""
+    terms: dict[frozenset[str], tuple[str, ...]] = {}
+    categorical = set()
+    for summand in _split((text or "1").removeprefix("~"), r"\+"):
+        if summand == "1":
+            continue
+        if summand in ("", "0", "-1"):
+            raise InputError(
+                f"'{text}' is not a design. Join covariates with +; the intercept is implied."
+            )
+        names = []
+        for word in _split(summand, "[*:]"):
+            wrapped = re.fullmatch(r"[Cc]\((.+)\)", word)
+            bare = (wrapped[1] if wrapped else word).strip("` ")
+            names.append(match_name(bare, columns, "covariate"))
+            if wrapped:
+                categorical.add(names[-1])
+        if len(set(names)) < len(names) or len(names) > MOST_INTERACTING:
+            raise InputError(
+                f"'{summand}' must join at most {MOST_INTERACTING} covariates, each once. "
+                "Define powers and products under `columns`."
+            )
+        crossed = len(_split(summand, ":")) == 1
+        for size in range(1 if crossed else len(names), len(names) + 1):
+            for term in combinations(names, size):
+                terms.setdefault(frozenset(term), term)
+    for members, term in terms.items():
+        if len(term) > 1 and any(members - {name} not in terms for name in term):
+            raise InputError(
+                f"the interaction {':'.join(term)} needs its lower-order terms. "
+                f"Write {' * '.join(term)}."
+            )
+    return Formula(sorted(terms.values(), key=len), categorical)
+
+
+def parse_contrast(
+    text: str | None, formula: Formula, levels: Mapping[str, Collection[str]]
+) -> list[Summand]:
+    """Read a weighted sum of `mean`, `age`, `patient`, `group[patient]` and `patient:age`.
+
+    `levels` holds those of each categorical variable.
+    """
+    if text is None:
+        if len(formula.terms) > 1:
+            choices = listing([MEAN, *(":".join(term) for term in formula.terms)])
+            raise InputError(f"say which `contrast` to test. Choose from: {choices}.")
+        return [(1.0, [(name, None) for name in formula.variables])]
+
+    known = [*formula.variables, *(level for name in levels for level in levels[name])]
+    words = sorted((name for name in known if not name[0].isdigit()), key=len, reverse=True)
+    name = "|".join(["`[^`]*`", *(re.escape(word) + r"(?!\w)" for word in words), r"[^\W\d]\w*"])
+    factor = rf"({name})(?:\[([^\]]*)\])?"
+    products: list[list[Factor]] = []
+
+    def placeholder(product: re.Match[str]) -> str:
+        found = re.findall(factor, product[0], re.IGNORECASE)
+        products.append(_factors(found, formula, levels))
+        return f"x{len(products) - 1}"
+
+    pattern = rf"(?<![\w.]){factor}(?:\s*:\s*{factor})*"
+    expression = re.sub(pattern, placeholder, text.replace("−", "-"), flags=re.IGNORECASE)
+    return list(zip(_weights(expression, len(products), text), products, strict=True))
+
+
+def _split(text: str, operator: str) -> list[str]:
+    return [part.strip() for part in re.split(operator + OUTSIDE_BACKTICKS, text)]
+
+
+def _factors(
+    words: list[tuple[str, str]], formula: Formula, levels: Mapping[str, Collection[str]]
+) -> list[Factor]:
+    factors: list[Factor] = []
+    for quoted, level in words:
+        word = quoted.strip("`")
+        owners = [name for name in levels if word.casefold() in map(str.casefold, levels[name])]
+        if level or word.casefold() in map(str.casefold, formula.variables):
+            variable = match_name(word, formula.variables, "covariate in the design")
+            factors.append((variable, level.strip("\"' ") or None))
+        elif len(owners) > 1:
+            raise InputError(
+                f"'{word}' is a level of {listing(owners)}. Write {owners[0]}[{word}]."
+            )
+        elif owners:
+            factors.append((owners[0], word))
+        elif word.casefold() not in (MEAN, "intercept"):
+            valid = [MEAN, *formula.variables, *(each for name in levels for each in levels[name])]
+            raise InputError(
+                f"the contrast names '{word}', which is not in the design. "
+                + suggestion(word, valid)
+            )
+    if len(dict(factors)) < len(factors):
+        raise InputError("a term of the contrast names one covariate twice. Use + or -, not ':'.")
+    return factors
+
+
+def _weights(expression: str, n_terms: int, text: str) -> list[float]:
+    """The coefficients of x0, x1, ...: the expression's values at the unit vectors."""
+    probe = -np.sqrt(np.arange(2, n_terms + 2))
+    points = np.vstack([np.eye(n_terms), np.zeros(n_terms), probe])
+    try:
+        values = evaluate(expression, pd.DataFrame(points).add_prefix("x")).to_numpy(float)
+    except ValueError:
+        values = np.full(len(points), np.nan)
+    weights = values[:-2]
+    if not (np.isfinite(values).all() and np.allclose(values[-2:], [0, weights @ probe])):
+        raise InputError(
+            f"the contrast '{text}' is not a weighted sum of the design's terms, such as "
+            "(a + b)/2 - c. Write an interaction as a:b."
+        )
+    return weights.tolist()

@@ -1,0 +1,92 @@
+"""Cluster tables as papers print them."""
+
+from typing import Any
+
+import numpy as np
+from nibabel.affines import apply_affine
+from scipy import ndimage
+
+from latentbold.dataset.images import unmask
+from latentbold.glm.group.permutation import Search
+
+PEAKS_PER_CLUSTER = 3
+PEAK_SPACING_MM = 8
+
+CLUSTER_COLUMNS = {
+    "search_volume": "The whole brain, or the small volume within which p-values are corrected.",
+    "cluster": "Rank by peak height; n/a for the highest voxel of a volume without clusters.",
+    "peak": "1 for the cluster's highest voxel, then up to two local maxima 8 mm apart.",
+    "x": "Position in the study's space, in mm.",
+    "y": "Position in the study's space, in mm.",
+    "z": "Position in the study's space, in mm.",
+    "label": "Harvard-Oxford region, or one within 6 mm. Given in MNI spaces only.",
+    "effect": "The group contrast at the peak.",
+    "t": "Student's t, or Welch's when groups are compared.",
+    "z_score": "The normal deviate with the same tail probability as t.",
+    "extent": "Voxels in the cluster.",
+    "volume_mm3": "The cluster's volume.",
+    "mass": "Sum of the excess of t (z for Welch's t) over the cluster-forming threshold.",
+    "p": "The peak's uncorrected p-value.",
+    "p_fdr": "The peak's p-value, adjusted for the voxelwise false discovery rate.",
+    "p_fwe_peak": "Family-wise corrected p of the peak's height.",
+    "p_fwe_extent": "Family-wise corrected p of the cluster's extent.",
+    "p_fwe_mass": "Family-wise corrected p of the cluster's mass.",
+    "p_fwe_tfce": "Family-wise corrected p of the peak's TFCE, over the whole brain.",
+    "notes": "Why p-values are withheld, if they are.",
+}
+
+
+def list_peaks(
+    search: Search,
+    mask: np.ndarray,
+    affine: np.ndarray,
+    columns: dict[str, np.ndarray],
+) -> list[dict[str, Any]]:
+    """One row per peak, highest cluster first. `columns` run over the search's voxels."""
+    height = search.corrections["peak"].observed
+    indices = np.argwhere(mask)[search.voxels]
+    positions = apply_affine(affine, indices)
+    voxel_mm3 = abs(np.linalg.det(affine[:3, :3]))
+
+    rows = []
+    for rank, peaks in enumerate(_cluster_peaks(height, search.cluster, indices), start=1):
+        for number, voxel in enumerate(_spaced(peaks, positions), start=1):
+            extent = search.corrections["extent"].observed[voxel]
+            rows.append(
+                {
+                    "cluster": rank if extent else None,
+                    "peak": number,
+                    **dict(zip("xyz", positions[voxel].round(2), strict=True)),
+                    "extent": extent,
+                    "volume_mm3": round(extent * voxel_mm3, 1),
+                    "mass": search.corrections["mass"].observed[voxel],
+                    **{name: values[voxel] for name, values in columns.items()},
+                }
+            )
+    return rows
+
+
+def _cluster_peaks(height: np.ndarray, cluster: np.ndarray, indices: np.ndarray) -> list[list[int]]:
+    """Each cluster's local maxima, from the highest down."""
+    members = np.flatnonzero(cluster >= 0)
+    if not len(members):
+        return [[int(height.argmax())]]
+    inside = np.zeros(indices.max(axis=0) + 1, bool)
+    inside[tuple(indices[members].T)] = True
+    around = ndimage.maximum_filter(unmask(height[members], inside), size=3)[inside]
+    order = np.argsort(-height[members], kind="stable")
+    peaks: dict[int, list[int]] = {}
+    for voxel, is_maximum in zip(members[order], (height[members] >= around)[order], strict=True):
+        if is_maximum or cluster[voxel] not in peaks:
+            peaks.setdefault(cluster[voxel], []).append(voxel)
+    return list(peaks.values())
+
+
+def _spaced(peaks: list[int], positions: np.ndarray) -> list[int]:
+    chosen: list[int] = []
+    for peak in peaks:
+        if (np.linalg.norm(positions[chosen] - positions[peak], axis=1) >= PEAK_SPACING_MM).all():
+            chosen.append(peak)
+            if len(chosen) == PEAKS_PER_CLUSTER:
+                break
+    return chosen

@@ -1,0 +1,47 @@
+"""Mistakes in the `rois` section that show before any job has run."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from latentbold.dataset.images import open_image
+from latentbold.errors import InputError
+from latentbold.expressions import columns_used
+from latentbold.roi.atlases import atlas_image, label_values
+from latentbold.roi.spaces import is_mni, is_native
+from latentbold.study.rois import Roi, find_effect, require_common_voxels, rois_needed
+
+
+def check_rois(
+    rois: Mapping[str, Roi], contrasts: Mapping[str, Sequence[str]], space: str | None
+) -> list[str]:
+    """Every problem found, given each GLM's contrasts. No image data are read."""
+    problems = []
+    for name, roi in rois.items():
+        try:
+            _check_space(roi, space)
+            rois_needed([name], rois)
+            for effect in roi.selected_by:
+                find_effect(effect, contrasts)
+            if image := atlas_image(roi.atlas) if roi.atlas else roi.mask:
+                open_image(image)
+                label_values(image, roi.label)
+            if roi.functional and roi.functional.within:
+                require_common_voxels(roi.functional.within, rois)
+            if roi.combine and not columns_used(roi.combine, rois):
+                raise InputError(f"'{roi.combine}' names no ROI. Write, for example, left - right.")
+        except InputError as error:
+            problems.append(f"rois.{name}: {error}".replace("no column", "no ROI"))
+    return problems
+
+
+def _check_space(roi: Roi, space: str | None) -> None:
+    data = f"the data are in {'native ' * is_native(space)}space '{space or 'func'}'"
+    remedy = "Set `space` to an MNI template, or give a mask in the data's space."
+    if roi.atlas and not is_mni(space):
+        raise InputError(f"the atlas is in adult MNI space, but {data}. {remedy}")
+    if (roi.sphere or roi.functional) and is_native(space):
+        kind = "a sphere's MNI coordinates need" if roi.sphere else "a functional ROI needs"
+        raise InputError(f"{kind} a template space, but {data}. {remedy}")
+    named = roi.mask and re.search(r"(?:space|tpl)-([A-Za-z0-9]+)", roi.mask.name)
+    if named and is_native(named[1]) != is_native(space):
+        raise InputError(f"the mask's name says space '{named[1]}', but {data}. {remedy}")

@@ -1,0 +1,114 @@
+"""A study's ROIs as voxels, and what they owe to the data that they will be tested on."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+
+from latentbold.errors import InputError, located, match_name
+from latentbold.glm.group.effects import Effects, Stack
+from latentbold.glm.group.regression import VOXELS_AT_ONCE
+from latentbold.roi.regions import Region, fixed_region
+from latentbold.roi.selection import Selection
+from latentbold.seeds import seed_from
+from latentbold.study.rois import Effect, Roi, require_common_voxels, rois_needed
+
+# Selecting at z = 3 shifts a contrast that correlates this much by 0.3 standard errors.
+NEGLIGIBLE_CORRELATION = 0.1
+
+
+class Regions:
+    """Each ROI is worked out once per grid."""
+
+    def __init__(self, rois: Mapping[str, Roi], effects: Effects) -> None:
+        self.rois, self.effects = rois_needed(rois, rois), effects
+        self._common: dict[tuple[str, bytes], Region] = {}
+        self.selection = cache(self._selection)
+        self.dependence = cache(self._dependence)
+
+    def on(self, name: str, affine: np.ndarray, participant: str | None = None) -> Region:
+        """The ROI on a lattice: for one participant, or as everybody together defines it."""
+        roi = self.rois[name]
+        with located(f"rois.{name}"):
+            if roi.leaves_one_out:
+                selection, selectors = self.selection(name)
+                if participant in selectors:
+                    return selection.without(selectors.index(participant)).on(affine)
+            key = name, affine.tobytes()
+            if key not in self._common:
+                self._common[key] = (
+                    self.selection(name)[0].region.on(affine)
+                    if roi.functional
+                    else fixed_region(roi, affine)
+                )
+        return self._common[key]
+
+    def circularity(self, name: str, tested: tuple[Effect, ...]) -> str | None:
+        """Why a test of this effect, or difference of effects, in this ROI gets no p-value."""
+        for part, roi in rois_needed([name], self.rois).items():
+            for selecting in () if roi.leaves_one_out else roi.selected_by:
+                if reason := self.dependence(self.effects.find(selecting), tested):
+                    return f"No p-value: {part} was selected from {reason}."
+        return None
+
+    def inflation(self, name: str, tested: tuple[Effect, ...]) -> float:
+        """The factor by which leave-one-out selection widens the error of this effect's mean."""
+        factors = [
+            self.selection(part)[0].inflation
+            for part, roi in rois_needed([name], self.rois).items()
+            if roi.leaves_one_out and self.dependence(self.effects.find(roi.selected_by[0]), tested)
+        ]
+        return max(factors, default=1.0)
+
+    def _selection(self, name: str) -> tuple[Selection, tuple[str, ...]]:
+        rule = self.rois[name].functional
+        assert rule is not None
+        effect = self.effects.find(rule.contrast)
+        participants, _ = self.effects.sample([effect])
+        if len(participants) < (needed := 2 + rule.leave_one_out):
+            raise InputError(
+                f"too few participants: {len(participants)} can estimate {effect}, and selecting "
+                f"from its group map needs {needed}. Use a sphere, mask or atlas ROI."
+            )
+        stack, within = self.effects.stack((effect,), participants), None
+        if rule.within:
+            require_common_voxels(rule.within, self.rois)
+            within = self.on(match_name(rule.within, self.rois, "ROI"), stack.affine)
+        return Selection(stack, rule, within, seed_from("roi", effect)), participants
+
+    def _dependence(self, selecting: Effect, tested: tuple[Effect, ...]) -> str | None:
+        """Words for how the tested effect shares noise with the selecting one, if it does.
+
+        Contrast weights cannot tell: orthogonal weights on correlated regressors, and two GLMs of
+        the same runs, share noise too. So measure the correlation across participants.
+        """
+        if selecting in tested:
+            return f"{selecting} itself"
+        tasks = {self.effects.glms[effect.glm].task for effect in tested}
+        if self.effects.glms[selecting.glm].task not in tasks:
+            return None
+        shared, _ = self.effects.sample([selecting, *tested])
+        if len(shared) < 3:
+            return f"{selecting}, in the same task" if shared else None
+        r = _mean_correlation(
+            self.effects.stack((selecting,), shared), self.effects.stack(tested, shared, selecting)
+        )
+        if abs(r) <= NEGLIGIBLE_CORRELATION:
+            return None
+        return f"{selecting}, whose estimates correlate with these (r = {r:.2f})"
+
+
+def _mean_correlation(first: Stack, second: Stack) -> float:
+    """The correlation across participants, averaged over voxels."""
+    both = first.mask & second.mask
+    columns = [np.flatnonzero(both[stack.mask]) for stack in (first, second)]
+    correlations = [np.zeros(0)]
+    for start in range(0, int(both.sum()), VOXELS_AT_ONCE):
+        a, b = (
+            stack.values.take(shared[start : start + VOXELS_AT_ONCE], axis=1).astype(float)
+            for stack, shared in zip((first, second), columns, strict=True)
+        )
+        a, b = a - a.mean(axis=0), b - b.mean(axis=0)
+        scale = np.linalg.norm(a, axis=0) * np.linalg.norm(b, axis=0)
+        correlations.append((a * b).sum(axis=0)[scale > 0] / scale[scale > 0])
+    return float(np.concatenate(correlations).mean())

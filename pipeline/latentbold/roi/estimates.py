@@ -1,0 +1,84 @@
+"""Each participant's mean effect in each ROI."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentbold.errors import InputError, located
+from latentbold.expressions import numbers
+from latentbold.progress import tracked
+from latentbold.roi.definitions import Regions
+from latentbold.roi.regions import Region
+from latentbold.study.rois import Effect, parts_of
+
+ESTIMATE_COLUMNS = {
+    "participant_id": "The participant.",
+    "glm": "The GLM.",
+    "contrast": "The first-level contrast.",
+    "roi": "The region.",
+    "estimate": "Mean effect over the ROI's voxels that have data; n/a if none has.",
+    "n_voxels": "Voxels averaged, on the participant's own grid.",
+    "coverage": "Their share of the ROI's voxels; for a combination, the least among its parts.",
+}
+
+
+def mean_in(volume: np.ndarray, region: Region) -> dict[str, float]:
+    """The mean over a region's voxels that are not NaN, their count and their share."""
+    values = volume[tuple(region.inside(volume.shape).T)]
+    values = values[~np.isnan(values)]
+    return {
+        "estimate": values.mean(dtype=float) if len(values) else np.nan,
+        "n_voxels": len(values),
+        "coverage": len(values) / max(len(region.voxels), 1),
+    }
+
+
+def estimate_rois(regions: Regions) -> pd.DataFrame:
+    """One row per participant, contrast and ROI, for everyone who can estimate the contrast."""
+    tables = [table for effect in regions.effects if len(table := _estimates(regions, effect))]
+    if not tables:
+        return pd.DataFrame(columns=list(ESTIMATE_COLUMNS))
+    return pd.concat(tables, ignore_index=True)[list(ESTIMATE_COLUMNS)]
+
+
+def _estimates(regions: Regions, effect: Effect) -> pd.DataFrame:
+    participants, _ = regions.effects.sample([effect])
+    if not participants or not regions.rois:
+        return pd.DataFrame()
+    rows: dict[str, list[dict[str, Any]]] = {
+        name: [] for name, roi in regions.rois.items() if not roi.combine
+    }
+    for participant in tracked(participants, f"ROI estimates of {effect}", len(participants)):
+        volume, affine = regions.effects.read(effect, participant)
+        for name in rows:
+            rows[name].append(mean_in(volume, regions.on(name, affine, participant)))
+
+    tables: dict[str, pd.DataFrame] = {}
+    for name, roi in regions.rois.items():
+        with located(f"rois.{name}"):
+            if roi.combine:
+                parts = {part: tables[part] for part in parts_of(roi, regions.rois)}
+                tables[name] = _combined(roi.combine, parts)
+            else:
+                tables[name] = pd.DataFrame(rows[name], index=participants)
+            if not tables[name]["n_voxels"].any():
+                raise InputError(
+                    f"the ROI is empty: no participant has a voxel of {effect} in it. Check that "
+                    "it lies in the brain and the field of view, and is larger than a voxel."
+                )
+    table = pd.concat(tables, names=["roi", "participant_id"]).reset_index()
+    return table.assign(glm=effect.glm, contrast=effect.contrast)
+
+
+def _combined(expression: str, parts: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    def across(column: str) -> pd.DataFrame:
+        return pd.DataFrame({name: table[column] for name, table in parts.items()})
+
+    return pd.DataFrame(
+        {
+            "estimate": numbers(expression, across("estimate")),
+            "n_voxels": across("n_voxels").sum(axis=1),
+            "coverage": across("coverage").min(axis=1),
+        }
+    )

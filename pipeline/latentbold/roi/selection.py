@@ -1,0 +1,145 @@
+"""Selecting voxels from a group map, with everybody or leaving each participant out."""
+
+from functools import cached_property
+
+import numpy as np
+from nibabel.affines import apply_affine
+from scipy import special
+
+from latentbold.errors import InputError
+from latentbold.glm.group.effects import Stack
+from latentbold.roi.regions import Region, spheres
+from latentbold.study.rois import Functional
+
+CALIBRATION_DRAWS = 1000
+CALIBRATION_BLOCK = 50
+TINY = np.float32(1e-7)
+
+
+class Selection:
+    """A functional ROI.
+
+    Voxels are scored by r = Σy / sqrt(n Σy²), which orders them as the one-sample t does. With each
+    voxel scaled to Σy² = 1, leaving out participant i gives (Σy − y_i) / sqrt((n − 1)(1 − y_i²)).
+    """
+
+    def __init__(self, stack: Stack, rule: Functional, within: Region | None, seed: int) -> None:
+        self.stack, self.rule, self.seed = stack, rule, seed
+        self.n = len(stack.values)
+        self.indices = np.argwhere(stack.mask)
+        searched = np.ptp(stack.values, axis=0) > 0
+        if within is not None:
+            searched &= within.on(stack.affine).mask(stack.mask.shape)[stack.mask]
+        if not searched.any():
+            raise InputError(
+                f"no voxel of '{rule.within or rule.contrast}' has data from every participant. "
+                "Search a larger region."
+            )
+        self.searched = np.flatnonzero(searched)
+        self.scaled = stack.values.take(self.searched, axis=1)
+        lengths = np.sqrt(np.einsum("ij,ij->j", self.scaled, self.scaled))
+        self.scaled /= lengths if rule.tail == "positive" else -lengths
+
+    @cached_property
+    def region(self) -> Region:
+        """Selected by all participants."""
+        score = self.scaled.sum(axis=0) / np.sqrt(self.n)
+        passing = score > self._threshold(self.n)
+        if not (passing.any() or self.rule.radius or self.rule.leave_one_out):
+            raise InputError(
+                f"the ROI is empty: no voxel of {self.rule.contrast} reaches p < {self.rule.p}. "
+                "Raise `p`, or give a `radius` to take a sphere at the peak."
+            )
+        passing[score.argmax()] = True
+        return self._region(self.searched[passing], self.searched[score.argmax()])
+
+    def without(self, participant: int) -> Region:
+        """Selected by all but one row of the stack. The peak is kept even below the threshold."""
+        voxels, chosen, peaks = self._unflipped_folds
+        return self._region(voxels[chosen[participant]], peaks[participant])
+
+    @cached_property
+    def inflation(self) -> float:
+        """How much wider than Student's the null distribution of the left-out values' t is.
+
+        Each value is unbiased, but the values are dependent, since each participant helps to select
+        the others' voxels. So flip signs, select again, and compare the two 5% critical values.
+        """
+        rng = np.random.default_rng(self.seed)
+        values = []
+        for _ in range(CALIBRATION_DRAWS // CALIBRATION_BLOCK):
+            block = rng.choice(np.array([-1, 1], np.float32), (CALIBRATION_BLOCK, self.n))
+            for signs, total in zip(block, block @ self.scaled, strict=True):
+                values.append(signs * self._left_out_means(*self._folds(signs, total)))
+        t = np.mean(values, axis=1) / np.std(values, axis=1, ddof=1) * np.sqrt(self.n)
+        return max(1.0, np.quantile(np.abs(t), 0.95) / special.stdtrit(self.n - 1, 0.975))
+
+    def _threshold(self, n: int) -> float:
+        if self.rule.radius:
+            return np.inf
+        t = -special.stdtrit(n - 1, self.rule.p)
+        return float(t / np.sqrt(t**2 + n - 1))
+
+    def _region(self, voxels: np.ndarray, peak: int) -> Region:
+        if self.rule.radius:
+            return Region(self.indices[peak] + self._sphere, self.stack.affine)
+        return Region(self.indices[voxels], self.stack.affine)
+
+    @cached_property
+    def _sphere(self) -> np.ndarray:
+        """Offsets from its central voxel."""
+        origin = apply_affine(self.stack.affine, np.zeros((1, 3)))
+        return spheres(origin, self.rule.radius or 0, self.stack.affine).voxels
+
+    @cached_property
+    def _unflipped_folds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self._folds(np.ones(self.n, np.float32), self.scaled.sum(axis=0))
+
+    @cached_property
+    def _largest(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each voxel's largest |y|, and the smallest denominator of its scores."""
+        largest = np.maximum(self.scaled.max(axis=0), -self.scaled.min(axis=0))
+        return largest, self._denominator(largest)
+
+    def _denominator(self, left_out: np.ndarray) -> np.ndarray:
+        return np.sqrt((self.n - 1) * np.maximum(1 - left_out**2, TINY))
+
+    def _folds(
+        self, signs: np.ndarray, total: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Candidate voxels, which of them each fold selects (folds, candidates), and its peak."""
+
+        def scores(voxels: np.ndarray) -> np.ndarray:
+            left_out = signs[:, None] * self.scaled.take(voxels, axis=1)
+            return (total[voxels] - left_out) / self._denominator(left_out)
+
+        # Score only the voxels whose upper bound reaches the threshold or could be a fold's peak.
+        threshold = self._threshold(self.n - 1)
+        needed = min(threshold, scores(total.argmax(axis=0, keepdims=True)).min()) - 1e-5
+        largest, denominator = self._largest
+        candidates = np.flatnonzero((total + largest >= needed * denominator) | (needed <= 0))
+        score = scores(candidates)
+        chosen, peaks = score > threshold, score.argmax(axis=1)
+        chosen[np.arange(self.n), peaks] = True
+        return self.searched[candidates], chosen, self.searched[candidates[peaks]]
+
+    def _left_out_means(
+        self, voxels: np.ndarray, chosen: np.ndarray, peaks: np.ndarray
+    ) -> np.ndarray:
+        if self.rule.radius:
+            columns, margin = self._columns
+            around = self.indices[peaks][:, None] + self._sphere + margin
+            voxels = columns[around[..., 0], around[..., 1], around[..., 2]]
+            chosen = voxels >= 0
+        else:
+            used = chosen.any(axis=0)
+            voxels, chosen = voxels[used], chosen[:, used]
+        return self.stack.values[np.arange(self.n)[:, None], voxels].mean(axis=1, where=chosen)
+
+    @cached_property
+    def _columns(self) -> tuple[np.ndarray, int]:
+        """Each voxel's column in the stack, or −1, with a margin that holds any sphere."""
+        columns = np.full(self.stack.mask.shape, -1, np.int32)
+        columns[self.stack.mask] = np.arange(len(self.indices))
+        margin = int(np.abs(self._sphere).max())
+        return np.pad(columns, margin, constant_values=-1), margin

@@ -1,0 +1,63 @@
+"""Estimate and test every contrast in every ROI."""
+
+from pathlib import Path
+
+import pandas as pd
+from nibabel.affines import apply_affine
+
+from latentbold import layout
+from latentbold.dataset.images import save_map
+from latentbold.errors import InputError
+from latentbold.glm.group.effects import Effects, FirstLevel, read_covariates
+from latentbold.roi.checks import check_rois
+from latentbold.roi.definitions import Regions
+from latentbold.roi.estimates import ESTIMATE_COLUMNS, estimate_rois
+from latentbold.roi.inference import POINT_COLUMNS, TEST_COLUMNS, run_tests
+from latentbold.study.group import GroupTest
+from latentbold.study.rois import Roi
+from latentbold.tables import write_table
+
+REGION_COLUMNS = {
+    "roi": "The region.",
+    "definition": "How its voxels were chosen.",
+    "mask": "Its image in this folder. For leave-one-out ROIs, the region that everybody selects.",
+    "n_voxels": "Voxels in that image, which is on the first participant's grid.",
+    **dict.fromkeys("xyz", "Their centre in the study's space, in mm."),
+}
+
+
+def run(
+    *,
+    glms: dict[str, FirstLevel],
+    rois: dict[str, Roi],
+    tests: dict[str, GroupTest],
+    covariates: Path | None,
+    space: str | None,
+) -> None:
+    if problems := check_rois(rois, {name: glm.contrasts for name, glm in glms.items()}, space):
+        raise InputError("\n".join(problems))
+    regions = Regions(rois, Effects(glms))
+    estimates = estimate_rois(regions)
+    table = read_covariates(covariates, regions.effects.participants)
+    results, points = run_tests(estimates, tests, table, regions)
+    write_table(layout.ROI / "estimates.tsv", estimates, ESTIMATE_COLUMNS)
+    write_table(layout.ROI / "tests.tsv", results, TEST_COLUMNS)
+    write_table(layout.ROI / "points.tsv", points, POINT_COLUMNS)
+    write_table(layout.ROI / "regions.tsv", _save_masks(regions, estimates), REGION_COLUMNS)
+
+
+def _save_masks(regions: Regions, estimates: pd.DataFrame) -> pd.DataFrame:
+    rows: dict[str, dict[str, object]] = {
+        name: {"roi": name, "definition": roi.in_words} for name, roi in regions.rois.items()
+    }
+    for first in estimates.head(1).itertuples():
+        effect = regions.effects.find(f"{first.glm}.{first.contrast}")
+        volume, affine = regions.effects.read(effect, first.participant_id)
+        for name in (name for name, roi in regions.rois.items() if not roi.combine):
+            region, path = regions.on(name, affine), layout.ROI / f"roi-{name}_mask.nii.gz"
+            save_map(path, region.mask(volume.shape), affine)
+            voxels = region.inside(volume.shape)
+            centre = pd.DataFrame(apply_affine(affine, voxels), columns=list("xyz")).mean()
+            rows[name].update(mask=path.name, n_voxels=len(voxels), **centre.round(1))
+    table = pd.DataFrame(list(rows.values()), columns=list(REGION_COLUMNS))
+    return table.astype({"n_voxels": "Int64"})
