@@ -1,0 +1,69 @@
+"""A model in words, for `latentbold models`, stored fits and the report."""
+
+from pathlib import Path
+
+from latentbold.behaviour.latents import FRESH_STREAMS
+from latentbold.behaviour.records import ModelRecord
+from latentbold.behaviour.stored import sha256
+from latentbold.models.interface import Column
+from latentbold.models.loader import ModelLike, load_model
+from latentbold.models.model import Model
+
+
+def model_record(model: Model) -> ModelRecord:
+    entry = model.choice.model_dump(mode="json", exclude_defaults=True)
+    entry |= {key: Path(entry[key]).name for key in ("model", "baseline_for") if key in entry}
+    return ModelRecord(
+        name=model.name,
+        description=model.description,
+        entry=entry,
+        sha256={file.name: sha256(file) for file in model.choice.files},
+        parameters={
+            name: vars(p) | {"prior": p.prior and repr(p.prior), "shared": name in model.shared}
+            for name, p in model.parameters.items()
+        },
+        settings={
+            name: {"description": setting.description, "value": setting.value}
+            for name, setting in model.settings.items()
+        },
+        columns={name: _column(kind) for name, kind in model.columns.items()},
+        latents=model.exported,
+        search=_search(model),
+    )
+
+
+def describe(model: ModelLike) -> str:
+    """A model's description, columns, parameters, settings and latent variables, as plain text."""
+    record = model_record(load_model(model))
+    parameters = {}
+    for name, p in record.parameters.items():
+        fixed = "" if p["fixed"] is None else f"; fixed at {p['fixed']} unless freed"
+        parameters[name] = f"{p['description']} ({p['low']:g} to {p['high']:g}{fixed})"
+    sections = {
+        "Columns": record.columns,
+        "Parameters": parameters,
+        "Settings": {n: f"{s['description']} ({s['value']:g})" for n, s in record.settings.items()},
+        "Latent variables": record.latents,
+    }
+    width = max(len(name) for entries in sections.values() for name in entries)
+    lines = [f"{record.name}: {record.description}"]
+    for title, entries in sections.items():
+        if entries:
+            lines += ["", title, *(f"  {name:{width}}  {text}" for name, text in entries.items())]
+    return "\n".join(lines)
+
+
+def _column(kind: Column) -> str:
+    return kind.description + " (optional)" * kind.optional
+
+
+def _search(model: Model) -> str:
+    if not model.free:
+        return "no free parameters"
+    if model.random:
+        start = f" started from {model.warm_start.file.stem}" if model.warm_start else ""
+        return (
+            f"Nelder-Mead on fixed noise{start}, with the likelihood and latent variables averaged "
+            f"over {FRESH_STREAMS} fresh streams of noise"
+        )
+    return "L-BFGS-B from several starts" if model.differentiable else "differential evolution"

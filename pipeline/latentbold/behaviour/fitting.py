@@ -1,0 +1,113 @@
+"""Fitting a model to each participant."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour.checks import check_trials, scored_learners
+from latentbold.behaviour.description import model_record
+from latentbold.behaviour.flags import response_flags, slot_flags
+from latentbold.behaviour.inputs import trial_table
+from latentbold.behaviour.latents import Replay, replayed_afresh, with_latents
+from latentbold.behaviour.problem import Problem
+from latentbold.behaviour.records import CellFit, LearnerFit, ParticipantFit
+from latentbold.behaviour.search import search
+from latentbold.behaviour.stored import PARTICIPANT, FittedModel, by_participant
+from latentbold.errors import InputError, located
+from latentbold.models.loader import ModelLike, load_model
+from latentbold.models.model import TRIAL_LOG_LIKELIHOOD, Model
+from latentbold.progress import tracked
+from latentbold.study.behaviour import TrialRules
+
+
+def fit(
+    table: pd.DataFrame, model: ModelLike, *, participant: str = PARTICIPANT, **keys: Any
+) -> FittedModel:
+    """Fit a model to each participant's trials.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Each participant's rows in the order they happened.
+    model : str, Path or dict
+        A built-in name, a model file, or an entry of `behaviour.models`.
+    participant : str
+        The column that names the participant. A table without `participant_id` is one person's.
+    **keys
+        As in the study file's `behaviour` section: trials, columns, by, parameters_by, reset,
+        scored, trial_id, options, missed and method.
+
+    Returns
+    -------
+    FittedModel
+        With `fits`, `parameters`, `latents(table)` and `save(folder)`.
+    """
+    model, rules = load_model(model), TrialRules(**keys)
+    if problems := check_trials(table, rules, model, participant):
+        raise InputError("\n".join(problems))
+    sample = by_participant(table, participant)
+    fits = {
+        name: fit_participant(sample[name], rules, model, name)[0]
+        for name in tracked(sample, f"Fitting {model.name}", len(sample))
+    }
+    return FittedModel(model_record(model), rules, fits, model.choice)
+
+
+def fit_participant(
+    events: pd.DataFrame, rules: TrialRules, model: Model, participant: str
+) -> tuple[ParticipantFit, pd.DataFrame]:
+    """One participant's fit, and their events with the latent variables added."""
+    with located(participant):
+        table = trial_table(events, rules, model)
+        learners = scored_learners(table, rules, model)
+        together = [learners] if model.shared else [[learner] for learner in learners]
+        problems = (Problem(model, some, participant, rules.method == "map") for some in together)
+        fits, replays = zip(
+            *(pair for problem in problems for pair in _solved(problem)), strict=True
+        )
+        record = ParticipantFit(
+            model=model_record(model), rules=rules, participant=participant, learners=list(fits)
+        )
+        return record, with_latents(table, model, learners, replays)
+
+
+def _solved(problem: Problem) -> list[tuple[LearnerFit, Replay]]:
+    model, optimum = problem.model, search(problem)
+    values, doubts = problem.values(optimum.point), slot_flags(problem, optimum)
+    counts = np.array([learner.trials.scored.sum() for learner in problem.learners])
+    uses = np.array([np.isin(np.arange(len(values)), slots) for slots in problem.slots_of])
+    shares = uses / uses.sum(axis=0)
+    # Each parameter pays for the trials that inform it, so a participant's rows add up.
+    penalties = shares @ np.log(counts @ uses)
+    results = []
+    for number, (learner, slots) in enumerate(zip(problem.learners, problem.slots_of, strict=True)):
+        replay = replayed_afresh(model, values[slots], learner, problem.participant)
+        log_likelihood = replay.variables[TRIAL_LOG_LIKELIHOOD].sum()
+        if not np.isfinite(log_likelihood):
+            raise InputError(
+                f"{model.name} gives some response a probability of 0 at every value tried. "
+                f"Keep the logits in {model.file.name} finite."
+            )
+        flags = [flag for slot in slots.flat for flag in doubts[slot]]
+        flags += response_flags(model, learner, replay) + ["not_converged"] * (
+            not optimum.converged
+        )
+        cells = [
+            CellFit(level=level, parameters=dict(zip(model.free, row, strict=True)))
+            for level, row in zip(learner.cells, values[slots], strict=True)
+        ]
+        fitted = LearnerFit(
+            level=learner.level,
+            options=learner.options,
+            n_trials=counts[number],
+            n_parameters=shares[number].sum(),
+            log_likelihood=log_likelihood,
+            mc_error=replay.mc_error,
+            aic=2 * shares[number].sum() - 2 * log_likelihood,
+            bic=penalties[number] - 2 * log_likelihood,
+            flags=list(dict.fromkeys(flags)),
+            cells=cells,
+        )
+        results.append((fitted, replay))
+    return results

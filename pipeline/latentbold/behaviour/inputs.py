@@ -1,0 +1,154 @@
+"""From a table's rows to one row per trial, holding a model's inputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from latentbold.errors import InputError, listing, located, suggestion
+from latentbold.expressions import columns_used, evaluate, holds
+from latentbold.models.interface import Binary, Column, Response
+from latentbold.models.model import Model
+from latentbold.study.behaviour import TrialRules
+from latentbold.tables import column, label, labels, row_place
+
+RUN_COLUMNS = ("run_id", "run")
+
+
+@dataclass(frozen=True)
+class TrialTable:
+    """One participant's trials, in order."""
+
+    events: pd.DataFrame
+    trial_of_row: np.ndarray
+    """For each row of `events`, its trial, or -1."""
+    first_rows: np.ndarray
+    """For each trial, the first of its rows that the model sees."""
+    inputs: pd.DataFrame
+    """The model's columns, as labels."""
+    groups: pd.DataFrame
+    """The columns of `by`, `parameters_by` and `reset`, as labels."""
+    scored: np.ndarray
+
+    def refuse(self, wrong: pd.Series, values: pd.Series, problem: str) -> None:
+        """Raise at the first wrong trial, whose value takes the place of {} in `problem`."""
+        if wrong.any():
+            trial = wrong.idxmax()
+            more = f" This affects {wrong.sum()} trials." if wrong.sum() > 1 else ""
+            value = "n/a" if pd.isna(values[trial]) else f"'{values[trial]}'"
+            place = row_place(self.events, int(self.first_rows[trial]))
+            raise InputError(f"{place}: {problem.replace('{}', value)}{more}")
+
+
+def input_expressions(model: Model, rules: TrialRules, columns: pd.Index) -> dict[str, str]:
+    """What gives each of the model's inputs. Optional ones that the table lacks are left out."""
+    given = {name.casefold(): text for name, text in (rules.columns | model.choice.columns).items()}
+    present = {str(name).casefold() for name in columns}
+    found, problems = {}, []
+    for name, kind in model.columns.items():
+        if name.casefold() in given or name.casefold() in present:
+            found[name] = given.get(name.casefold(), name)
+        elif not kind.optional:
+            problems.append(
+                f"{model.name} needs '{name}', and the table has no such column. "
+                f"It means: {kind.description} Say under behaviour.columns which column gives it, "
+                f"as in {{{name}: your_column}}. {suggestion(name, columns)}"
+            )
+    for kind in model.columns.values():
+        among = getattr(kind, "among", ())
+        if not problems and 0 < sum(name in found for name in among) < len(among):
+            problems.append(f"{model.name} needs all of {listing(among)}, or none.")
+    if problems:
+        raise InputError("\n".join(problems))
+    return found
+
+
+def trial_table(events: pd.DataFrame, rules: TrialRules, model: Model) -> TrialTable:
+    with located("behaviour.trials"):
+        seen = holds(rules.trials, events).to_numpy()
+    if not seen.any():
+        reason = f"no row meets behaviour.trials ({rules.trials})" if len(events) else "no rows"
+        raise InputError(f"there are no trials: {reason}. Exclude this participant, or mend that.")
+    trial_of_row = _trial_numbers(events, seen, rules)
+    rows, trial = events[seen], trial_of_row[seen]
+
+    def per_trial(values: pd.Series, name: str) -> pd.Series:
+        values = labels(values).reset_index(drop=True)
+        if rules.trial_id is None:
+            return values
+        first = values.groupby(trial).first()
+        if (differs := values.notna() & (values != first.to_numpy()[trial])).any():
+            row = int(differs.idxmax())
+            raise InputError(
+                f"{row_place(rows, row)}: {name} is '{values[row]}', but '{first[trial[row]]}' on "
+                f"another row with the same {rules.trial_id}. Each trial of a run needs its own "
+                "trial_id; behaviour.trials can select the row that holds the value."
+            )
+        return first
+
+    inputs = {}
+    for name, expression in input_expressions(model, rules, events.columns).items():
+        with located(f"behaviour.columns.{name}"):
+            values = _input(expression, model.columns[name], rows, rules)
+        inputs[name] = per_trial(values, name)
+    groups = {}
+    for key in ("by", "parameters_by", "reset"):
+        with located(f"behaviour.{key}"):
+            groups |= {name: per_trial(column(rows, name), name) for name in getattr(rules, key)}
+    with located("behaviour.scored"):
+        scored = holds(rules.scored, rows).groupby(trial).any().to_numpy()
+    first_rows = np.flatnonzero(seen)[np.unique(trial, return_index=True)[1]]
+    index = pd.RangeIndex(len(first_rows))
+    table = TrialTable(
+        events, trial_of_row, first_rows, pd.DataFrame(inputs), pd.DataFrame(groups, index), scored
+    )
+    for name, values in groups.items():
+        remedy = "Fill it in, or leave the row out with behaviour.trials."
+        table.refuse(values.isna(), values, f"{name} is n/a, so the trial has no group. {remedy}")
+    return table
+
+
+def is_code(values: pd.Series, codes: list[str]) -> pd.Series:
+    """Where the values are among the codes, in any letter case."""
+    wanted, found = {label(code).casefold() for code in codes}, labels(values)
+    return found.isin([value for value in found.dropna().unique() if value.casefold() in wanted])
+
+
+def _input(expression: str, kind: Column, rows: pd.DataFrame, rules: TrialRules) -> pd.Series:
+    """A response is missed wherever a column that it comes from is n/a or holds a missed code."""
+    if not isinstance(kind, Response):
+        return evaluate(expression, rows)
+    answered = np.ones(len(rows), bool)
+    sources = columns_used(expression, rows.columns)
+    for name in sources:
+        answered &= (rows[name].notna() & ~is_code(rows[name], rules.missed)).to_numpy()
+    # A 0 or 1 hides the code that it came from, so here the options are those of its source.
+    if isinstance(kind, Binary) and rules.options and len(sources) == 1:
+        codes = rows[sources[0]]
+        if (stray := answered & ~is_code(codes, rules.options).to_numpy()).any():
+            row = int(stray.argmax())
+            raise InputError(
+                f"{row_place(rows, row)}: {sources[0]} is '{label(codes.iloc[row])}', which is not "
+                f"among the options ({listing(rules.options)}). If it marks a missed response, "
+                "list it under behaviour.missed."
+            )
+    values = np.full(len(rows), None, object)
+    values[answered] = evaluate(expression, rows[answered]).to_numpy()
+    return pd.Series(values)
+
+
+def _trial_numbers(events: pd.DataFrame, seen: np.ndarray, rules: TrialRules) -> np.ndarray:
+    if rules.trial_id is None:
+        return np.where(seen, seen.cumsum() - 1, -1)
+    with located("behaviour.trial_id"):
+        ids = labels(column(events, rules.trial_id))
+    if (unnumbered := seen & ids.isna().to_numpy()).any():
+        raise InputError(
+            f"{row_place(events, int(unnumbered.argmax()))}: {rules.trial_id} is n/a, so the row "
+            "belongs to no trial. Leave it out with behaviour.trials."
+        )
+    runs = next((labels(events[name]).fillna("") for name in RUN_COLUMNS if name in events), None)
+    keys = list(ids if runs is None else zip(runs, ids, strict=True))
+    order = dict.fromkeys(key for key, is_seen in zip(keys, seen, strict=True) if is_seen)
+    numbers = {key: number for number, key in enumerate(order)}
+    return np.array([numbers.get(key, -1) for key in keys])

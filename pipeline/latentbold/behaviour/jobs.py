@@ -1,0 +1,30 @@
+"""JAX inside a pipeline job."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import jax
+
+from latentbold.progress import tracked
+
+
+def prepare_jax(cache: Path) -> None:
+    """Keep JAX to the calling thread, and share compiled code between jobs through `cache`.
+
+    Call this before JAX first computes. A trial is too little work to split over cores, and
+    splitting could change the order of sums, so further cores go to further participants.
+    """
+    os.environ["PJRT_NPROC"] = "1"
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    jax.config.update("jax_compilation_cache_dir", str(cache.absolute()))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def for_each(
+    work: Callable[[str], None], participants: Sequence[str], what: str, threads: int
+) -> None:
+    with ThreadPoolExecutor(threads) as pool:
+        for _ in tracked(pool.map(work, participants), what, len(participants)):
+            pass

@@ -1,0 +1,111 @@
+"""A model's trial-wise variables at given parameters, aligned with a table's rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour.inputs import TrialTable, trial_table
+from latentbold.behaviour.learners import Learner, learners
+from latentbold.errors import InputError, listing
+from latentbold.models import engine
+from latentbold.models.model import MISSED, TRIAL_LOG_LIKELIHOOD, Model
+from latentbold.models.noise import Noise, stream
+from latentbold.seeds import seed_from
+from latentbold.study.behaviour import TrialRules
+
+FRESH_STREAMS = 8
+
+_replay = jax.jit(engine.replay, static_argnums=0)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """One learner's variables on each padded trial, and the Monte Carlo error of its likelihood."""
+
+    variables: dict[str, np.ndarray]
+    mc_error: float = 0.0
+
+
+def learner_seed(participant: str, learner: Learner, purpose: object) -> int:
+    return seed_from(participant.removeprefix("sub-"), *learner.level.values(), purpose)
+
+
+def learner_noise(model: Model, learner: Learner, seed: int) -> Noise | None:
+    return stream(seed, len(learner.trials.real)) if model.random else None
+
+
+def replayed(model: Model, parameters: np.ndarray, learner: Learner, seeds: list[int]) -> Replay:
+    """The mean over one stream of noise per seed; a deterministic model runs once."""
+    runs = [
+        _replay(model, parameters, learner.trials, learner_noise(model, learner, seed))
+        for seed in (seeds if model.random else seeds[:1])
+    ]
+    variables = {name: np.mean([np.asarray(run[name]) for run in runs], axis=0) for name in runs[0]}
+    totals = [np.asarray(run[TRIAL_LOG_LIKELIHOOD]).sum() for run in runs]
+    error = np.std(totals, ddof=1) / np.sqrt(len(runs)) if len(runs) > 1 else 0
+    return Replay(variables, float(error))
+
+
+def replayed_afresh(
+    model: Model, parameters: np.ndarray, learner: Learner, participant: str
+) -> Replay:
+    """On noise that the search never saw, so that it cannot have been fitted."""
+    seeds = [learner_seed(participant, learner, number) for number in range(FRESH_STREAMS)]
+    return replayed(model, parameters, learner, seeds)
+
+
+def check_names(model: Model, columns: pd.Index) -> None:
+    taken = {str(name).casefold() for name in columns}
+    if clashes := [name for name in model.exported if name.casefold() in taken]:
+        new_names = ", ".join(f"{name}: model_{name}" for name in clashes)
+        raise InputError(
+            f"the table has a column '{clashes[0]}', and {model.name} adds one of that name. "
+            f"Under behaviour.models, give the model's entry `rename: {{{new_names}}}`."
+        )
+
+
+def with_latents(
+    table: TrialTable, model: Model, learners: Sequence[Learner], replays: Sequence[Replay]
+) -> pd.DataFrame:
+    """The participant's events, with each trial's variables on all of its rows."""
+    check_names(model, table.events.columns)
+    # One slot more than there are trials, for the rows that belong to none.
+    slots = {name: np.full(len(table.inputs) + 1, np.nan) for name in model.variables}
+    slots[MISSED] = np.append(table.inputs[model.responses].isna().any(axis=1), False).astype(int)
+    for learner, replay in zip(learners, replays, strict=True):
+        trials = learner.trials
+        for name, values in replay.variables.items():
+            needs = [trials.known[need] for need in model.variables[name].needs]
+            shown = trials.scored if name == TRIAL_LOG_LIKELIHOOD else np.all(needs, axis=0)
+            if not np.isfinite(values[shown & trials.real]).all():
+                raise InputError(
+                    f"{model.file}: '{name}' is NaN or infinite on some trials. Guard its "
+                    "logarithms and divisions."
+                )
+            slots[name][learner.positions] = np.where(shown, values, np.nan)[trials.real]
+    columns = {name: values[table.trial_of_row] for name, values in slots.items()}
+    is_first = np.isin(np.arange(len(table.events)), table.first_rows)
+    columns[TRIAL_LOG_LIKELIHOOD][~is_first] = np.nan
+    return table.events.assign(**dict(zip(model.exported, columns.values(), strict=True)))
+
+
+def latents_at(
+    events: pd.DataFrame,
+    rules: TrialRules,
+    model: Model,
+    participant: str,
+    estimates: Mapping[tuple[str, ...], np.ndarray],
+) -> pd.DataFrame:
+    """`with_latents`, for parameters given by their levels of `by` and `parameters_by`."""
+    table = trial_table(events, rules, model)
+    found, replays = learners(table, rules, model), []
+    for learner in found:
+        keys = [(*learner.level.values(), *cell.values()) for cell in learner.cells]
+        if unfitted := [key for key in keys if key not in estimates]:
+            raise InputError(f"no parameters were fitted for the level {listing(unfitted[0])}.")
+        parameters = np.stack([estimates[key] for key in keys])
+        replays.append(replayed_afresh(model, parameters, learner, participant))
+    return with_latents(table, model, found, replays)

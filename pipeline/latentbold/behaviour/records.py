@@ -1,0 +1,84 @@
+"""What is kept of a fit: the content of its JSON files."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from latentbold.errors import InputError
+from latentbold.files import read_json
+from latentbold.study.behaviour import TrialRules
+
+FORMAT = 1
+
+
+class ModelRecord(BaseModel):
+    """A model as it was fitted, in words and numbers that need no JAX to read."""
+
+    name: str
+    description: str
+    entry: dict[str, Any]
+    """Its entry in `behaviour.models`, with a user's file named without its folder."""
+    sha256: dict[str, str]
+    """Of each model file, by name."""
+    parameters: dict[str, dict[str, Any]]
+    """Each one's description, low, high, log, prior, fixed and shared."""
+    settings: dict[str, dict[str, Any]]
+    """Each one's description and value."""
+    columns: dict[str, str]
+    latents: dict[str, str]
+    search: str
+    """How the best parameters were sought, in words for a methods section."""
+
+
+class CellFit(BaseModel):
+    level: dict[str, str]
+    """Of `parameters_by`."""
+    parameters: dict[str, float]
+
+
+class LearnerFit(BaseModel):
+    level: dict[str, str]
+    """Of `by`."""
+    options: list[str]
+    n_trials: int
+    n_parameters: float
+    """A parameter shared by several learners counts as a fraction in each."""
+    log_likelihood: float
+    mc_error: float
+    aic: float
+    bic: float
+    flags: list[str]
+    cells: list[CellFit]
+
+
+class Stored(BaseModel):
+    format: int = FORMAT
+    model: ModelRecord
+    rules: TrialRules
+
+
+class ParticipantFit(Stored):
+    participant: str
+    learners: list[LearnerFit]
+
+
+class Index(Stored):
+    participants: list[str]
+
+
+Record = TypeVar("Record", bound=Stored)
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    content = read_json(path)
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"{path} is in format {version}, and this latentbold reads up to {FORMAT}. "
+            "Upgrade latentbold."
+        )
+    try:
+        return kind.model_validate(content)
+    except ValidationError:
+        raise InputError(f"{path} is not a complete latentbold fit. Fit the model again.") from None

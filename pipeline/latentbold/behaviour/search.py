@@ -1,0 +1,131 @@
+"""Finding a problem's best point, by the method that its likelihood allows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import optimize
+
+from latentbold.behaviour.problem import Problem
+
+SCREENED_PER_PARAMETER = 16
+FEWEST_STARTS = 4
+# L-BFGS-B's first step has length 1, which should cross a tenth of the range and not all of it.
+STRETCH = 10.0
+LARGEST_GRADIENT = 0.05
+EVOLUTION_RESTARTS = 4
+NOISY_SCREENED_PER_PARAMETER = 4
+NOISY_STEPS_PER_PARAMETER = 16
+NOISY_FIRST_STEP = 0.1
+IMPOSSIBLE = 1e10
+
+
+@dataclass(frozen=True)
+class Optimum:
+    point: np.ndarray
+    cost: float
+    converged: bool = True
+    rivals: list["Optimum"] = field(default_factory=list)
+    """Where the other starts ended."""
+
+
+def search(problem: Problem) -> Optimum:
+    rng = np.random.default_rng(problem.seed("starts"))
+    if not problem.names:
+        return Optimum(_screened(problem, np.empty((1, 0)))[0], problem.cost(np.empty(0)))
+    if problem.model.random:
+        return _simplex(problem, rng)
+    candidates = _screened(problem, _spread(problem, SCREENED_PER_PARAMETER, rng))
+    if problem.smooth:
+        n_starts = FEWEST_STARTS + len(problem.names)
+        # The best candidates often share one basin, so as many starts again come from further down.
+        further = np.linspace(n_starts, len(candidates) * 3 // 4, n_starts).astype(int)
+        ends = [_descent(problem, candidates[rank]) for rank in (*range(n_starts), *further)]
+    else:
+        ends = [_evolution(problem, start, rng) for start in candidates[:EVOLUTION_RESTARTS]]
+    best = min(ends, key=lambda end: end.cost)
+    return Optimum(best.point, best.cost, best.converged, ends)
+
+
+def _spread(problem: Problem, per_parameter: int, rng: np.random.Generator) -> np.ndarray:
+    """A Latin hypercube."""
+    size = len(problem.names)
+    n = per_parameter * size
+    return (rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1).T + rng.random((n, size))) / n
+
+
+def _screened(problem: Problem, points: np.ndarray) -> np.ndarray:
+    """The points from best to worst. NaN inside the bounds is a mistake in the model."""
+    costs = []
+    for point in points:
+        with_gradient = problem.smooth and problem.names
+        cost, slopes = (
+            problem.cost_and_gradient(point) if with_gradient else (problem.cost(point), 0)
+        )
+        if np.isnan(cost) or (np.isfinite(cost) and np.isnan(slopes).any()):
+            problem.refuse_nan(point)
+        costs.append(cost)
+    return points[np.argsort(costs, kind="stable")]
+
+
+def _finite_cost(problem: Problem) -> Callable[[np.ndarray], float]:
+    return lambda point: float(np.fmin(problem.cost(point), IMPOSSIBLE))
+
+
+def _descent(problem: Problem, start: np.ndarray) -> Optimum:
+    def stretched(x: np.ndarray) -> tuple[float, np.ndarray]:
+        cost, gradient = problem.cost_and_gradient(x / STRETCH)
+        if not np.isfinite([cost, *gradient]).all():
+            return IMPOSSIBLE, np.zeros(len(x))
+        return cost, gradient / STRETCH
+
+    result = optimize.minimize(
+        stretched,
+        start * STRETCH,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=optimize.Bounds(0, STRETCH),
+        options={"ftol": 1e-11, "gtol": 1e-5, "maxfun": 2000},
+    )
+    # A line search that fails for want of precision has still arrived if the slope is level.
+    step = np.clip(result.x - result.jac, 0, STRETCH) - result.x
+    converged = result.success or np.abs(step).max() < LARGEST_GRADIENT
+    return Optimum(result.x / STRETCH, result.fun, bool(converged))
+
+
+def _evolution(problem: Problem, start: np.ndarray, rng: np.random.Generator) -> Optimum:
+    bounds = [(0, 1)] * len(start)
+    result = optimize.differential_evolution(
+        _finite_cost(problem), bounds, x0=start, rng=rng, tol=0, atol=1e-3, polish=False
+    )
+    return Optimum(result.x, result.fun, result.success)
+
+
+def _simplex(problem: Problem, rng: np.random.Generator) -> Optimum:
+    """A short Nelder-Mead search. A longer one would only fit the fixed noise."""
+    size = len(problem.names)
+    simpler = problem.model.warm_start
+    points = _spread(problem, NOISY_SCREENED_PER_PARAMETER * (1 if simpler else 4), rng)
+    if simpler:
+        guide = Problem(simpler, problem.learners, problem.participant, problem.use_priors)
+        guesses = dict(zip(guide.keys, search(guide).point, strict=True))
+        warm = [
+            [guesses.get(key, x) for key, x in zip(problem.keys, p, strict=True)] for p in points
+        ]
+        points = np.unique(np.vstack([warm, points]), axis=0)
+    start = _screened(problem, points)[0]
+    steps = np.diag(np.where(start > 0.5, -NOISY_FIRST_STEP, NOISY_FIRST_STEP))
+    result = optimize.minimize(
+        _finite_cost(problem),
+        start,
+        method="Nelder-Mead",
+        bounds=optimize.Bounds(0, 1),
+        options={
+            "initial_simplex": np.vstack([start, start + steps]),
+            "maxfev": NOISY_STEPS_PER_PARAMETER * size * (1 if simpler else 4),
+            "xatol": NOISY_FIRST_STEP / 10,
+            "fatol": np.inf,
+        },
+    )
+    still_wide = np.ptp(result.final_simplex[0], axis=0).max() > 2 * NOISY_FIRST_STEP
+    return Optimum(result.x, result.fun, not still_wide)

@@ -1,0 +1,129 @@
+"""A model playing a task."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour.inputs import trial_table
+from latentbold.behaviour.latents import learner_noise, replayed, with_latents
+from latentbold.behaviour.learners import Learner, learners
+from latentbold.errors import match_name
+from latentbold.models import engine
+from latentbold.models.interface import Choice, Number, Outcome, Rating
+from latentbold.models.loader import ModelLike, load_model
+from latentbold.models.model import Model
+from latentbold.models.noise import Noise
+from latentbold.models.trial import Reaction, Trials
+from latentbold.seeds import seed_from
+from latentbold.study.behaviour import TrialRules
+
+
+def simulate(
+    model: ModelLike,
+    parameters: Mapping[str, float],
+    schedule: pd.DataFrame,
+    *,
+    seed: int,
+    options: Sequence[object] = (),
+    by: Sequence[str] = (),
+    reset: Sequence[str] = (),
+    missed: Sequence[bool] | np.ndarray | None = None,
+    reactions: Mapping[str, Reaction] | None = None,
+) -> pd.DataFrame:
+    """Let a model play one participant's trials.
+
+    Parameters
+    ----------
+    model : str, Path or dict
+        A built-in name, a model file, or an entry of `behaviour.models`.
+    parameters : mapping
+        A value for each free parameter.
+    schedule : DataFrame
+        One row per trial, with the model's inputs under the model's own names.
+    seed : int
+        Decides the responses, and a random learner's noise.
+    options, by, reset : sequence
+        As in the study file. A choice needs `options` unless the schedule shows its items.
+    missed : array of bool, optional
+        The trials on which the agent gives no response.
+    reactions : mapping, optional
+        For each numeric input that depends on responses, a JAX function of `(now, last)`. These
+        hold this trial's and the previous trial's numeric columns and responses as attributes,
+        with a choice as its index. A value in the schedule stands, as a first offer must.
+
+    Returns
+    -------
+    DataFrame
+        The schedule with the responses, the reacting inputs and the agent's own latent variables.
+
+    Examples
+    --------
+    >>> pays = {"reward": lambda now, last: jnp.where(now.chosen == 0, now.left, now.right)}
+    >>> simulate("rescorla_wagner", values, schedule, seed=1, options=["L", "R"], reactions=pays)
+    """
+    model, reactions = load_model(model), dict(reactions or {})
+    numeric = {name: kind for name, kind in model.columns.items() if isinstance(kind, Number)}
+    reactions = {match_name(name, numeric, "numeric input"): f for name, f in reactions.items()}
+    rules = TrialRules(options=list(map(str, options)), by=list(by), reset=list(reset))
+    values = model.vector(parameters)[None]
+    answers = np.ones(len(schedule), bool) if missed is None else ~np.asarray(missed, bool)
+    given = schedule.reindex(columns=list(reactions)).astype(float)
+    # Until they are played, reacting inputs hold any value that passes the checks.
+    stand_ins = {name: np.clip(0, kind.low, kind.high) for name, kind in numeric.items()}
+    unplayed = schedule.assign(**given.fillna(stand_ins), **dict.fromkeys(model.responses))
+    played = {name: np.full(len(schedule), None, object) for name in [*model.responses, *reactions]}
+
+    def own_seed(learner: Learner) -> int:
+        return seed_from(seed, *learner.level.values())
+
+    for learner in learners(trial_table(unplayed, rules, model), rules, model):
+        trials = _playable(model, learner, schedule, given, answers)
+        noise = learner_noise(model, learner, own_seed(learner))
+        columns = _play(model, tuple(reactions.items()), values, trials, noise, own_seed(learner))
+        for name, column in played.items():
+            coded = np.asarray(columns[name])[trials.real]
+            kind = model.columns[name]
+            if isinstance(kind, Choice):
+                coded = np.array(_as_typed(learner.options), object)[coded]
+            column[learner.positions] = coded + 1 if isinstance(kind, Rating) else coded
+    for name, column in played.items():
+        if name in model.responses or isinstance(model.columns[name], Outcome):
+            column[~answers] = np.nan
+
+    events = schedule.assign(**played).infer_objects()
+    table = trial_table(events, rules, model)
+    agents = learners(table, rules, model)
+    replays = [replayed(model, values, agent, [own_seed(agent)]) for agent in agents]
+    return with_latents(table, model, agents, replays)
+
+
+@jax.jit(static_argnums=(0, 1))
+def _play(
+    model: Model,
+    reactions: tuple[tuple[str, Reaction], ...],
+    parameters: np.ndarray,
+    trials: Trials,
+    noise: Noise | None,
+    seed: int,
+) -> engine.Arrays:
+    return engine.play(model, parameters, trials, noise, jax.random.key(seed), dict(reactions))
+
+
+def _playable(
+    model: Model, learner: Learner, schedule: pd.DataFrame, given: pd.DataFrame, answers: np.ndarray
+) -> Trials:
+    """The learner's trials, marked with what is to be played, and with what reactions may read."""
+    trials = learner.trials
+    rows = np.pad(learner.positions, (0, (~trials.real).sum()), mode="edge")
+    readable = schedule.select_dtypes(["number", "bool"]) if len(given.columns) else {}
+    extra = {name: values.to_numpy(float)[rows] for name, values in readable.items()}
+    known = {name: given[name].notna().to_numpy()[rows] for name in given}
+    known |= dict.fromkeys(model.responses, answers[rows])
+    return replace(trials, values=extra | trials.values, known=trials.known | known)
+
+
+def _as_typed(options: list[str]) -> list[object]:
+    return [int(option) if option.lstrip("-").isdecimal() else option for option in options]

@@ -1,0 +1,197 @@
+"""A fitted model, in memory and on disk. Its tables are read without importing JAX."""
+
+import hashlib
+import logging
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour.records import Index, ModelRecord, ParticipantFit, read_record
+from latentbold.errors import InputError, located, suggestion
+from latentbold.files import read_text, write_json
+from latentbold.models.catalogue import is_file
+from latentbold.study.behaviour import ModelChoice, TrialRules
+from latentbold.tables import column, labels, row_place
+
+if TYPE_CHECKING:
+    from latentbold.models.model import Model
+
+PARTICIPANT = "participant_id"
+SOLE_PARTICIPANT = "participant"
+INDEX_FILE = "model.json"
+Statistic = Literal["mean", "median"]
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """One model's fits to a sample, from `fit` or `load_fit`."""
+
+    model: ModelRecord
+    rules: TrialRules
+    participants: dict[str, ParticipantFit]
+    choice: ModelChoice
+    """Where the model's code is."""
+
+    @property
+    def fits(self) -> pd.DataFrame:
+        """One row per participant and level of `by`: likelihood, AIC, BIC and flags."""
+        return pd.DataFrame(
+            {PARTICIPANT: participant, "model": self.model.name}
+            | learner.level
+            | learner.model_dump(exclude={"level", "options", "cells"})
+            | {"flags": ", ".join(learner.flags) or None}
+            for participant, fit in self.participants.items()
+            for learner in fit.learners
+        )
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """One row per fitted parameter, participant, and level of `by` and `parameters_by`."""
+        rows = [
+            (participant, self.model.name, *learner.level.values(), *cell.level.values(), *estimate)
+            for participant, fit in self.participants.items()
+            for learner in fit.learners
+            for cell in learner.cells
+            for estimate in cell.parameters.items()
+        ]
+        levels = [*self.rules.by, *self.rules.parameters_by]
+        columns = [PARTICIPANT, "model", *levels, "parameter", "estimate"]
+        return pd.DataFrame(rows, columns=columns).astype({"estimate": float})
+
+    def latents(
+        self, table: pd.DataFrame, *, group: Statistic | None = None, participant: str = PARTICIPANT
+    ) -> pd.DataFrame:
+        """Add the model's trial-wise variables to a table of trials.
+
+        Parameters
+        ----------
+        table : DataFrame
+            Rows like those that were fitted, in the order they happened.
+        group : {"mean", "median"}, optional
+            Use this statistic of the sample's parameters instead of each participant's own.
+        participant : str
+            The column that names the participant.
+
+        Returns
+        -------
+        DataFrame
+            The same rows, with n/a in the new columns where the model saw no trial.
+        """
+        from latentbold.behaviour.latents import latents_at
+
+        model = self._code()
+        pieces = []
+        for name, events in by_participant(table.reset_index(drop=True), participant).items():
+            with located(name):
+                estimates = self._estimates(name, group)
+                pieces.append(latents_at(events, self.rules, model, name, estimates))
+        return pd.concat(pieces).sort_index().set_axis(table.index)
+
+    def save(self, folder: str | Path) -> None:
+        """Write the fits as JSON, for `load_fit`."""
+        for fit in self.participants.values():
+            write_fit(Path(folder), fit, self.choice)
+        self.write_index(Path(folder))
+
+    def write_index(self, folder: Path) -> None:
+        index = Index(model=self.model, rules=self.rules, participants=list(self.participants))
+        write_json(folder / INDEX_FILE, index.model_dump(mode="json"))
+
+    def _estimates(self, name: str, group: Statistic | None) -> dict[tuple[str, ...], np.ndarray]:
+        """Parameter vectors by their levels of `by` and `parameters_by`."""
+        if group:
+            chosen = list(self.participants)
+        else:
+            chosen = [own for own in self.participants if _bare(own) == _bare(name)]
+        if not chosen:
+            raise InputError(
+                f"no such participant was fitted. {suggestion(name, self.participants)}"
+            )
+        vectors: dict[tuple[str, ...], list[list[float]]] = {}
+        for learner in (learner for own in chosen for learner in self.participants[own].learners):
+            for cell in learner.cells:
+                key = (*learner.level.values(), *cell.level.values())
+                vectors.setdefault(key, []).append(list(cell.parameters.values()))
+        statistic = {"mean": np.mean, "median": np.median}[group or "mean"]
+        return {key: statistic(values, axis=0) for key, values in vectors.items()}
+
+    def _code(self) -> "Model":
+        from latentbold.models.loader import load_model
+
+        for file in self.choice.files:
+            if sha256(file) == self.model.sha256.get(file.name):
+                continue
+            if str(file) in (self.choice.model, self.choice.baseline_for):
+                raise InputError(f"{file} has changed since it was fitted. Fit the model again.")
+            logger.warning("%s was fitted with another version of its code.", self.model.name)
+        return load_model(self.choice)
+
+
+def load_fit(folder: str | Path) -> FittedModel:
+    """Load a fitted model.
+
+    Parameters
+    ----------
+    folder : str or Path
+        Such as `results/behaviour/smc`, or one written by `FittedModel.save`.
+
+    Returns
+    -------
+    FittedModel
+        With `fits`, `parameters` and `latents(table)`. Only the last runs the model's code, which
+        for a user's model is the copy kept beside the fit.
+    """
+    folder = Path(folder)
+    return read_fits(folder, read_record(folder / INDEX_FILE, Index).participants)
+
+
+def read_fits(folder: Path, participants: Iterable[str]) -> FittedModel:
+    fits = {name: read_record(fit_file(folder, name), ParticipantFit) for name in participants}
+    first = next(iter(fits.values()))
+    context = {"folder": (folder / first.participant).absolute()}
+    choice = ModelChoice.model_validate(first.model.entry, context=context)
+    return FittedModel(first.model, first.rules, fits, choice)
+
+
+def fit_file(folder: Path, participant: str) -> Path:
+    if Path(participant).name != participant or participant == "..":
+        raise InputError(f"'{participant}' cannot name a folder. Relabel this participant.")
+    return folder / participant / f"{participant}_fit.json"
+
+
+def write_fit(folder: Path, fit: ParticipantFit, choice: ModelChoice) -> None:
+    """The fit, with a copy of a user's model file so that it stays usable."""
+    path = fit_file(folder, fit.participant)
+    write_json(path, fit.model_dump(mode="json"))
+    for source in filter(None, (choice.model, choice.baseline_for)):
+        if is_file(source) and Path(source).parent != path.parent.resolve():
+            shutil.copyfile(source, path.parent / Path(source).name)
+
+
+def sha256(file: Path) -> str:
+    return hashlib.sha256(read_text(file).encode()).hexdigest()
+
+
+def by_participant(table: pd.DataFrame, participant: str = PARTICIPANT) -> dict[str, pd.DataFrame]:
+    """Each participant's rows. A table without `participant_id` is one participant's."""
+    if table.empty:
+        raise InputError("the table has no rows. Check what selected them.")
+    if participant == PARTICIPANT and PARTICIPANT not in map(str.casefold, map(str, table.columns)):
+        return {SOLE_PARTICIPANT: table}
+    names = column(table, participant)
+    if names.isna().any():
+        place = row_place(table, int(names.isna().argmax()))
+        raise InputError(f"{place}: {participant} is n/a. Name the participant on every row.")
+    names = labels(names) if pd.api.types.is_numeric_dtype(names) else names.astype(str).str.strip()
+    return dict(iter(table.groupby(names.to_numpy(), sort=False)))
+
+
+def _bare(participant: str) -> str:
+    return participant.removeprefix("sub-")

@@ -1,0 +1,20 @@
+"""What the models of learning from rewards share. Values are in the units of the reward."""
+
+from latentbold.models.interface import Choice, Item, LogNormal, Outcome, Parameter
+
+PARAMETERS = {
+    "inverse_temperature": Parameter(
+        1e-4, 1e3, "Choice sensitivity per unit of reward.", prior=LogNormal(2, 2), log=True
+    ),
+    "initial_value": Parameter(-100, 100, "Value of each option at the start.", fixed=0),
+}
+COLUMNS = {
+    "option_1": Item("One option on offer, where each trial offers two of several.", optional=True),
+    "option_2": Item("The other option on offer.", optional=True),
+    "chosen": Choice("The option chosen.", among=("option_1", "option_2")),
+    "reward": Outcome("What the choice paid, in any unit."),
+}
+LATENTS = {
+    "chosen_value": "Value of the chosen option, before the outcome.",
+    "prediction_error": "Reward minus the value of the chosen option.",
+}

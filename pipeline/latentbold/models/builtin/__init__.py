@@ -1,0 +1,1 @@
+"""One file per model, each written as a user would write it."""

@@ -1,0 +1,171 @@
+"""What a model file declares.
+
+A model is one Python file. Its docstring describes it, and it defines:
+
+PARAMETERS, COLUMNS, LATENTS
+    Dictionaries of the declarations below, by name.
+start(p, task) -> state
+    The state before the first trial: arrays, or tuples or dictionaries of them.
+trial(p, state, t) -> (state, latents)
+    One trial, which reads its columns from `t` and makes each response with `t.choose`.
+
+`p` holds the parameters and settings as attributes; `task` and `t` are the `Task` and `Trial` of
+`latentbold.models.trial`. The file may also define:
+
+SETTINGS
+    Constants that a study file can change.
+MISSED_TRIALS_TEACH = True
+    Otherwise a trial with a missed response leaves the state as it was.
+DIFFERENTIABLE = False
+    For a likelihood with jumps, which is then searched without gradients.
+RANDOM = True
+    For a learner that draws noise, with `normal` and `uniform` of `task` and `t`.
+WARM_START
+    For a random learner: a deterministic model's module, whose fit starts the search.
+"""
+
+from dataclasses import KW_ONLY, dataclass
+from math import inf, log
+
+from latentbold.errors import InputError
+
+EDGE = 1e-9
+
+
+@dataclass(frozen=True)
+class Beta:
+    """A Beta(a, b) prior stretched over the parameter's bounds."""
+
+    a: float
+    b: float
+
+    def log_density(self, value: float, low: float, high: float) -> float:
+        share = min(max((value - low) / (high - low), EDGE), 1 - EDGE)
+        return (self.a - 1) * log(share) + (self.b - 1) * log(1 - share)
+
+
+@dataclass(frozen=True)
+class Normal:
+    """A normal prior, cut off at the parameter's bounds."""
+
+    mean: float
+    sd: float
+
+    def log_density(self, value: float, low: float, high: float) -> float:
+        return -0.5 * ((value - self.mean) / self.sd) ** 2
+
+
+@dataclass(frozen=True)
+class LogNormal:
+    """A normal prior on the parameter's logarithm, whose mode is found on that scale."""
+
+    median: float
+    sd: float
+
+    def log_density(self, value: float, low: float, high: float) -> float:
+        return -0.5 * (log(max(value, EDGE) / self.median) / self.sd) ** 2
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A number fitted between `low` and `high`.
+
+    `prior` serves MAP fits and is flat by default. `log` searches on a logarithmic scale. `fixed`
+    holds the parameter at a number, or at another parameter's value, unless a study frees it.
+    """
+
+    low: float
+    high: float
+    description: str
+    _: KW_ONLY
+    prior: Beta | Normal | LogNormal | None = None
+    log: bool = False
+    fixed: float | str | None = None
+
+    def __post_init__(self) -> None:
+        if not -inf < self.low < self.high < inf:
+            raise InputError(
+                f"bounds of {self.low} and {self.high} leave nothing to search. "
+                "Give two finite numbers, the lower first."
+            )
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A constant, which stays a Python number and so can set an array's shape."""
+
+    value: float
+    description: str
+    _: KW_ONLY
+    low: float = -inf
+    high: float = inf
+
+
+@dataclass(frozen=True)
+class Latent:
+    """A trial-wise variable that is n/a wherever a column in `needs` is.
+
+    A plain description in its place declares one that needs every response.
+    """
+
+    description: str
+    needs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Column:
+    """An input. `optional` ones may be absent; `used_by` ones come with a freed parameter."""
+
+    description: str
+    _: KW_ONLY
+    optional: bool = False
+    used_by: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number(Column):
+    """A number that every trial has."""
+
+    low: float = -inf
+    high: float = inf
+
+
+class Outcome(Number):
+    """A number that may be n/a where a response was missed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item(Column):
+    """A label, which the model sees as an index below `n_options`.
+
+    It must equal one of the columns in `among`, and may be n/a where the column `only_if` is 0.
+    """
+
+    among: tuple[str, ...] = ()
+    only_if: str | None = None
+
+
+class Block(Column):
+    """A label, which the model sees as true on the first trial and wherever it changes."""
+
+
+class Response(Column):
+    """What the participant did; n/a when they missed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice(Response):
+    """One of the options or items; with `among`, one of those that these Item columns offer."""
+
+    among: tuple[str, ...] = ()
+
+
+class Binary(Response):
+    """0 or 1."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rating(Response):
+    """A whole number from 1 to `levels`, which the model sees counted from 0."""
+
+    levels: int

@@ -1,0 +1,132 @@
+"""Reading a model file."""
+
+import inspect
+import sys
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from latentbold.errors import InputError, located, match_name, suggestion
+from latentbold.files import read_text
+from latentbold.models.catalogue import model_file
+from latentbold.models.interface import Column, Item, Latent, Parameter, Response, Setting
+from latentbold.models.mistakes import explained
+from latentbold.models.model import Model, adjusted
+from latentbold.models.trial import Trial
+from latentbold.study.behaviour import ModelChoice
+
+ModelLike = Model | ModelChoice | str | Path | dict[str, Any]
+SWITCHES = ("MISSED_TRIALS_TEACH", "DIFFERENTIABLE", "RANDOM")
+
+
+def load_model(model: ModelLike) -> Model:
+    """A model from its built-in name, its file, or an entry of `behaviour.models`."""
+    if isinstance(model, Model):
+        return model
+    choice = model if isinstance(model, ModelChoice) else ModelChoice.model_validate(model)
+    return _load(choice.model_dump_json(), *map(read_text, choice.files))
+
+
+@cache
+def _load(entry: str, *sources: str) -> Model:
+    """Cached by the files' text, so that a model is compiled once yet follows edits."""
+    choice = ModelChoice.model_validate_json(entry)
+    model = _declared(_run(choice.file, sources[0]), choice)
+    if choice.baseline_for:
+        rival = _declared(_run(model_file(choice.baseline_for), sources[1]), choice)
+        inputs = {n: k for n, k in rival.columns.items() if isinstance(k, Response | Item)}
+        offers = {name for kind in inputs.values() for name in getattr(kind, "among", ())}
+        needed = {n: k for n, k in inputs.items() if isinstance(k, Response) or n in offers}
+        model = replace(model, columns=needed)
+    with located(f"model {choice.name}"):
+        model = adjusted(model)
+    return replace(model, warm_start=_warm_start(model)) if model.warm_start else model
+
+
+def _warm_start(model: Model) -> Model:
+    """The simpler model, with the parameters and settings that it has in common with this one."""
+    assert model.warm_start
+    simpler = model.warm_start
+    return replace(
+        simpler,
+        parameters={name: model.parameters.get(name, p) for name, p in simpler.parameters.items()},
+        settings={name: model.settings.get(name, s) for name, s in simpler.settings.items()},
+        shared=model.shared,
+    )
+
+
+def _run(file: Path, source: str) -> ModuleType:
+    module = ModuleType(f"latentbold_model_{file.stem}")
+    module.__file__ = str(file)
+    # Dataclasses look their module up by name.
+    sys.modules[module.__name__] = module
+    with explained(file):
+        exec(compile(source, file, "exec"), vars(module))
+    return module
+
+
+def _declared(module: ModuleType, choice: ModelChoice) -> Model:
+    file, names = Path(str(module.__file__)), vars(module)
+    with located(file):
+        for required in ("PARAMETERS", "COLUMNS", "start", "trial"):
+            if required not in names:
+                raise InputError(
+                    f"it defines no '{required}'. A model file needs PARAMETERS, COLUMNS, "
+                    "LATENTS, start(p, task) and trial(p, state, t)."
+                )
+        for function, arguments in {"start": "p, task", "trial": "p, state, t"}.items():
+            try:
+                inspect.signature(names[function]).bind(*arguments.split())
+            except TypeError:
+                raise InputError(f"define {function} as {function}({arguments}).") from None
+        columns = _entries(names, "COLUMNS", Column)
+        answered = tuple(name for name, kind in columns.items() if isinstance(kind, Response))
+        latents = _entries(names, "LATENTS", Latent, str)
+        simpler = names.get("WARM_START")
+        model = Model(
+            choice=choice,
+            file=file,
+            description=inspect.cleandoc(module.__doc__ or ""),
+            parameters=_entries(names, "PARAMETERS", Parameter),
+            settings=_entries(names, "SETTINGS", Setting),
+            columns=columns,
+            latents={
+                n: Latent(v, answered) if isinstance(v, str) else v for n, v in latents.items()
+            },
+            start=module.start,
+            trial=module.trial,
+            warm_start=_declared(simpler, choice) if simpler else None,
+            **{switch.lower(): names[switch] for switch in SWITCHES if switch in names},
+        )
+        _check_references(model)
+    return model
+
+
+def _entries(names: dict[str, Any], key: str, *kinds: type) -> dict[str, Any]:
+    entries = names.get(key, {})
+    if not isinstance(entries, dict) or not all(isinstance(v, kinds) for v in entries.values()):
+        example = "Number" if key == "COLUMNS" else kinds[0].__name__
+        raise InputError(f'write {key} as a dictionary such as {{"name": {example}(...)}}.')
+    return dict(entries)
+
+
+def _check_references(model: Model) -> None:
+    if not model.responses:
+        raise InputError("COLUMNS holds no response. Declare a Choice, Binary or Rating.")
+    for name, kind in model.columns.items():
+        if hasattr(Trial, name):
+            raise InputError(f"t.{name} has a meaning already. Give that column another name.")
+        for other in filter(None, [*getattr(kind, "among", ()), getattr(kind, "only_if", None)]):
+            match_name(other, model.columns, "declared column")
+    for latent in model.latents.values():
+        for other in latent.needs:
+            match_name(other, model.columns, "declared column")
+    for name, parameter in model.parameters.items():
+        earlier = list(model.parameters)[: list(model.parameters).index(name)]
+        if isinstance(parameter.fixed, str) and parameter.fixed not in earlier:
+            raise InputError(
+                f"'{name}' is fixed to '{parameter.fixed}', which must be a parameter declared "
+                f"before it. {suggestion(parameter.fixed, earlier)}"
+            )

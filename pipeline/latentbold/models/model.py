@@ -1,0 +1,144 @@
+"""A model file's content, with a study's changes applied."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from latentbold.errors import InputError, located, match_name
+from latentbold.models.interface import (
+    Binary,
+    Choice,
+    Column,
+    Latent,
+    Parameter,
+    Response,
+    Setting,
+)
+from latentbold.study.behaviour import ModelChoice
+
+P_RESPONSE, TRIAL_LOG_LIKELIHOOD, MISSED = "p_response", "trial_log_likelihood", "missed_response"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Compared by identity, which is how JAX finds the code it has compiled for one."""
+
+    choice: ModelChoice
+    file: Path
+    description: str
+    parameters: dict[str, Parameter]
+    settings: dict[str, Setting]
+    columns: dict[str, Column]
+    latents: dict[str, Latent]
+    start: Callable[..., Any]
+    trial: Callable[..., Any]
+    missed_trials_teach: bool = False
+    differentiable: bool = True
+    random: bool = False
+    warm_start: "Model | None" = None
+    shared: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.choice.name
+
+    @property
+    def free(self) -> list[str]:
+        return [name for name, parameter in self.parameters.items() if parameter.fixed is None]
+
+    @property
+    def responses(self) -> list[str]:
+        return [name for name, kind in self.columns.items() if isinstance(kind, Response)]
+
+    @property
+    def variables(self) -> dict[str, Latent]:
+        """The latent variables, and the predictions that every model exports."""
+        predictions = dict(map(self.prediction, self.responses))
+        answered = tuple(self.responses)
+        return predictions | self.latents | {
+            P_RESPONSE: Latent("Probability of the response that was given.", answered),
+            TRIAL_LOG_LIKELIHOOD: Latent(
+                "The trial's share of the log likelihood, on its first row; n/a unless scored."
+            ),
+            MISSED: Latent("1 on the rows of a trial with a missed response, otherwise 0."),
+        }  # fmt: skip
+
+    @property
+    def exported(self) -> dict[str, str]:
+        """The description of each column that a fit adds to a table, by its name there."""
+        rename = self.choice.rename
+        return {rename.get(name, name): v.description for name, v in self.variables.items()}
+
+    def prediction(self, response: str) -> tuple[str, Latent]:
+        match self.columns[response]:
+            case Choice():
+                text = f"Probability that {response} is the first option on offer."
+                return f"p_{response}_first", Latent(text)
+            case Binary():
+                return f"p_{response}", Latent(f"Probability that {response} is 1.")
+        return f"predicted_{response}", Latent(f"Expected value of {response}.")
+
+    def vector(self, values: Mapping[str, float]) -> np.ndarray:
+        """The free parameters' values, in order."""
+        given = {match_name(name, self.free, "free parameter"): v for name, v in values.items()}
+        if absent := [name for name in self.free if name not in given]:
+            raise InputError(f"{self.name} needs a value for its parameter '{absent[0]}'.")
+        return np.array([given[name] for name in self.free], dtype=float)
+
+
+def adjusted(model: Model) -> Model:
+    """Apply the keys of `model.choice`: fix, free, bounds, settings, shared and rename."""
+    choice = model.choice
+    parameters = _parameters(model)
+    changed = {
+        name for name in parameters if parameters[name].fixed != model.parameters[name].fixed
+    }
+    columns = {
+        name: kind for name, kind in model.columns.items() if kind.used_by in {None, *changed}
+    }
+    model = replace(model, parameters=parameters, columns=columns, settings=_settings(model))
+    with located("shared"):
+        shared = tuple(match_name(name, model.free, "fitted parameter") for name in choice.shared)
+    with located("rename"):
+        names = {match_name(a, model.variables, "variable"): b for a, b in choice.rename.items()}
+        model = replace(model, shared=shared, choice=choice.model_copy(update={"rename": names}))
+        if len(model.exported) < len(model.variables):
+            raise InputError("two variables would have the same name. Choose another.")
+    return model
+
+
+def _parameters(model: Model) -> dict[str, Parameter]:
+    parameters = dict(model.parameters)
+    freed = [match_name(name, parameters, "parameter") for name in model.choice.free]
+    for name in freed:
+        parameters[name] = replace(parameters[name], fixed=None)
+    for given, value in model.choice.fix.items():
+        name = match_name(given, parameters, "parameter")
+        if name in freed:
+            raise InputError(f"'{name}' is under both fix and free. Keep one.")
+        parameters[name] = replace(parameters[name], fixed=value)
+    for given, (low, high) in model.choice.bounds.items():
+        name = match_name(given, parameters, "parameter")
+        with located(f"bounds.{name}"):
+            if parameters[name].fixed is not None:
+                raise InputError("this parameter is fixed. To fit it, list it under free.")
+            parameters[name] = replace(parameters[name], low=low, high=high)
+    return parameters
+
+
+def _settings(model: Model) -> dict[str, Setting]:
+    settings = dict(model.settings)
+    for given, value in model.choice.settings.items():
+        name = match_name(given, settings, "setting")
+        setting = settings[name]
+        whole = isinstance(setting.value, int)
+        if not setting.low <= value <= setting.high or (whole and value % 1):
+            raise InputError(
+                f"settings.{name} is {value:g}. Give a {'whole ' * whole}number from "
+                f"{setting.low:g} to {setting.high:g}."
+            )
+        settings[name] = replace(setting, value=int(value) if whole else value)
+    return settings

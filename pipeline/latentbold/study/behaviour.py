@@ -1,0 +1,190 @@
+"""The `behaviour` section: which trials the models see, and which models are fitted."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from latentbold.errors import InputError
+from latentbold.models.catalogue import is_file, model_file
+from latentbold.study.section import AnyCase, OneOrMore, Section, StudyPath, from_study_folder
+
+ALL_TRIALS = "all"
+BASELINE = "chance"
+
+
+def _name_or_absolute_path(given: str, info: ValidationInfo) -> str:
+    return str(from_study_folder(Path(given), info)) if is_file(given) else model_file(given).stem
+
+
+ModelSource = Annotated[str, AfterValidator(_name_or_absolute_path)]
+
+
+class ModelChoice(Section):
+    """One entry of `behaviour.models`: a built-in name, a .py file, or these keys."""
+
+    model: ModelSource = Field(description="A built-in model's name, or the path of a .py file.")
+    name: str = Field(
+        "",
+        description="What GLMs, tables and folders call this model. By default the built-in name, "
+        "or the file's name without .py.",
+    )
+    fix: dict[str, float] = Field({}, description="Parameters to hold at a value.")
+    free: OneOrMore[str] = Field(
+        [], description="Parameters to fit that the model fixes by default: its variants."
+    )
+    bounds: dict[str, tuple[float, float]] = Field(
+        {}, description="New [lowest, highest] values for fitted parameters."
+    )
+    shared: OneOrMore[str] = Field(
+        [],
+        description="Parameters with one value per participant, across the levels of `by` and "
+        "`parameters_by`.",
+    )
+    settings: dict[str, float] = Field(
+        {}, description="New values for the model's constants, such as the number of particles."
+    )
+    columns: dict[str, str] = Field(
+        {}, description="Like `behaviour.columns`, for this model alone."
+    )
+    rename: dict[str, str] = Field(
+        {}, description="New names for latent variables, where your table already uses theirs."
+    )
+    baseline_for: ModelSource | None = Field(
+        None,
+        description="For `chance`: the model whose responses it guesses. By default the first "
+        "other model in the list.",
+    )
+
+    @property
+    def file(self) -> Path:
+        return model_file(self.model)
+
+    @property
+    def files(self) -> list[Path]:
+        """Every model file that the fit depends on, besides those that they import."""
+        return [model_file(source) for source in (self.model, self.baseline_for) if source]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name_or_path(cls, given: Any) -> Any:
+        return {"model": str(given)} if isinstance(given, str | Path) else given
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        name = self.name or Path(self.model).stem
+        if not re.fullmatch(r"\w[\w-]*", name):
+            raise InputError(
+                f"'{name}' names a folder, so it takes letters, digits, _ and - only. "
+                "Write the entry as {name: another_name, model: ...}."
+            )
+        if self.baseline_for and self.model != BASELINE:
+            raise InputError(f"baseline_for belongs to the model '{BASELINE}' only. Remove it.")
+        object.__setattr__(self, "name", name)
+        return self
+
+
+class TrialRules(Section):
+    """How rows become trials, and how these are fitted: all that a fit needs besides its model."""
+
+    trials: str | None = Field(
+        None, description="A condition for the rows that the models see. By default, all rows."
+    )
+    columns: dict[str, str] = Field(
+        {},
+        description="For each model input, your column or an expression. By default the column "
+        "of the same name.",
+    )
+    by: OneOrMore[str] = Field(
+        [],
+        description="Columns whose levels each get their own learner and parameters. Learning "
+        "carries across runs.",
+    )
+    parameters_by: OneOrMore[str] = Field(
+        [], description="Columns whose levels get their own parameters within one learner."
+    )
+    reset: OneOrMore[str] = Field(
+        [],
+        description="Columns, such as run. Whenever one changes, the learner starts afresh with "
+        "the same parameters.",
+    )
+    scored: str | None = Field(
+        None, description="A condition for the trials in the likelihood. The others only teach."
+    )
+    trial_id: str | None = Field(
+        None,
+        description="The column that joins the rows of one trial within a run. Latent variables "
+        "reach each of these rows.",
+    )
+    options: OneOrMore[str] = Field(
+        [],
+        description="The possible choices; any other is an error. By default those in the data, "
+        "provided that none is rare and every participant gives each.",
+    )
+    missed: OneOrMore[str] = Field([], description="Codes for a missed response, besides n/a.")
+    method: Annotated[Literal["ml", "map"], AnyCase] = Field(
+        "ml", description="Maximum likelihood (ml), or maximum a posteriori (map)."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for key, values in {"options": self.options, "by": self.by + self.parameters_by}.items():
+            if twice := _repeated(values):
+                raise InputError(f"'{twice}' is given twice under {key}. Keep one.")
+        if both := _repeated([*self.options, *set(self.missed)]):
+            raise InputError(f"'{both}' is under both options and missed. Keep one.")
+        return self
+
+
+def _one_or_more(given: Any) -> Any:
+    return [given] if isinstance(given, str | dict) else given
+
+
+class Behaviour(TrialRules):
+    """Models fitted to each participant's responses."""
+
+    models: Annotated[list[ModelChoice], BeforeValidator(_one_or_more)] = Field(
+        min_length=1,
+        description="The models to fit: built-in names, .py files, or entries with further keys.",
+    )
+    table: StudyPath | None = Field(
+        None, description="A table of everyone's trials, for a study without BIDS events."
+    )
+    participant: str = Field(
+        "participant_id", description="The column of `table` that names the participant."
+    )
+    task: str | None = Field(
+        None, description="The task whose events are fitted. By default the study's."
+    )
+    subsets: dict[str, str] = Field(
+        {},
+        description="Named conditions on trials. The comparison table also scores each subset, "
+        "at the parameters fitted to all trials.",
+    )
+
+    @property
+    def rules(self) -> TrialRules:
+        """The part that every fit depends on."""
+        return TrialRules(**{key: getattr(self, key) for key in TrialRules.model_fields})
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if twice := _repeated([choice.name for choice in self.models]):
+            raise InputError(
+                f"two models are named '{twice}'. Write one as {{name: another_name, model: ...}}."
+            )
+        if ALL_TRIALS in self.subsets:
+            raise InputError(f"the subset '{ALL_TRIALS}' stands for every trial. Rename yours.")
+        if rival := next((choice for choice in self.models if choice.model != BASELINE), None):
+            for position, choice in enumerate(self.models):
+                if choice.model == BASELINE and not choice.baseline_for:
+                    like = {"baseline_for": rival.model, "columns": rival.columns | choice.columns}
+                    self.models[position] = choice.model_copy(update=like)
+        return self
+
+
+def _repeated(names: list[str]) -> str | None:
+    counts = Counter(name.casefold() for name in names)
+    return next((name for name in names if counts[name.casefold()] > 1), None)
