@@ -14,14 +14,14 @@ CONSTANT = ""
 
 def parse_contrast(expression: str) -> dict[str, float]:
     """The weight of each regressor, by its name as typed."""
-    names: dict[str, str] = {}
+    names: dict[str, int] = {}
 
     def placeholder(token: re.Match[str]) -> str:
         # Regressors such as 2back and `in` are not Python names.
         if (name := token["quoted"] or token["word"]) is None:
             return token[0]
         name = identifier(name) if token["quoted"] else name
-        return f"r{list(names).index(names.setdefault(name, name))}"
+        return f"r{names.setdefault(name, len(names))}"
 
     source = TOKEN.sub(placeholder, expression.replace("−", "-"))
     try:

@@ -12,12 +12,10 @@ from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError
 from latentbold.glm.convolution import Timeline
 from latentbold.glm.ppi import interactions
-from latentbold.glm.subspace import RANK_TOLERANCE, Subspace
+from latentbold.glm.subspace import FEWEST_DOF, RANK_TOLERANCE, Subspace
 from latentbold.glm.trials import Regressor, Trials
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
-
-FEWEST_DOF = 5
 
 
 @dataclass(frozen=True)

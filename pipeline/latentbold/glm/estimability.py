@@ -8,7 +8,8 @@ import numpy as np
 
 from latentbold.errors import listing, located
 from latentbold.glm.contrasts import parse_contrast, respelt
-from latentbold.glm.design import FEWEST_DOF, Design
+from latentbold.glm.design import Design
+from latentbold.glm.subspace import FEWEST_DOF
 
 # With equal weights, a run that barely saw a condition would swamp the others with its noise.
 NOISIEST_RUN = 100

@@ -45,11 +45,37 @@ COLUMNS = {
     "variance_lost_to_nuisance": "The share that the filter, confounds and spikes remove together.",
 }
 
+COMPARISON_COLUMNS = {
+    "participant_id": "The participant.",
+    "roi": "The region, whose mean time series is modelled.",
+    "glm": "The competing GLM.",
+    "n_runs": "Runs used, the same for every GLM.",
+    "n_runs_omitted": "Runs with too few volumes for all the GLMs' regressors together.",
+    "n_volumes": "Volumes in the runs used.",
+    "n_voxels": "Voxels of the region that all the participant's runs cover.",
+    "bic": "Bayesian information criterion, summed over runs; lower is better.",
+    "held_out_log_likelihood": "Of each run under the other runs' fit, summed; higher is better. "
+    "n/a with a single run.",
+    "glm_a": "One GLM.",
+    "regressor_a": "One of its regressors that the other GLM lacks.",
+    "glm_b": "The other GLM.",
+    "regressor_b": "The competing regressor.",
+    "r": "Their correlation over all runs, after convolution and nuisance removal.",
+    "criterion": "The log evidence: bic stands for −BIC/2, held_out for the held-out likelihood.",
+    "n": "Participants who have this criterion in this region.",
+    "n_missing": "Participants who lack it: no coverage, or a single run.",
+    "n_best": "Participants for whom this GLM alone is best.",
+    "mean_difference": "Mean log evidence minus that of the GLM with the highest mean.",
+    "se_difference": "Its standard error over participants.",
+    "frequency": "The expected share of the population that this GLM describes best.",
+    "protected_exceedance": "The probability that it is the most frequent, allowing for chance.",
+}
+
 
 def design_file(folder: Path, run_stem: str) -> Path:
     return folder / f"{run_stem}_design.tsv"
 
 
 def table_file(folder: Path, participant: str, kind: str) -> Path:
-    """`kind` is contrasts, runs or regressors."""
+    """`kind` is contrasts, runs or regressors; for a comparison, evidence or correlations."""
     return folder / f"{participant}_{kind}.tsv"

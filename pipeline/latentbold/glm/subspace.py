@@ -3,6 +3,7 @@
 import numpy as np
 
 RANK_TOLERANCE = 1e-7
+FEWEST_DOF = 5
 
 
 class Subspace:

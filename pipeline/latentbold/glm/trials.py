@@ -114,9 +114,9 @@ def _trial_table(event: Event, rows: pd.DataFrame, missed: pd.Series) -> pd.Data
     table.loc[unanswered, "duration"] = np.nan_to_num(table["duration"].max())
     if (bad := (table["onset"].notna() & ~(table["duration"] >= 0)).to_numpy()).any():
         position = int(bad.argmax())
-        value = table["duration"].iloc[position]
+        value = table["duration"].astype(object).fillna("n/a").iloc[position]
         raise InputError(
-            f"the duration is {'n/a' if np.isnan(value) else value} at {row_place(rows, position)}. "
+            f"the duration is {value} at {row_place(rows, position)}. "
             "Give `duration` as seconds, 0 or more. If the trial was missed, mark such trials "
             "with the GLM's `missed`, and list any code for no value under events.missing."
         )

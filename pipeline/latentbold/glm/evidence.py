@@ -1,0 +1,133 @@
+"""Which of several designs best explains one region's time series.
+
+Every design meets the same series, volumes, nuisance and whitening, so only the task regressors
+can make a difference.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+
+from latentbold.glm import noise
+from latentbold.glm.subspace import RANK_TOLERANCE, Subspace
+
+
+@dataclass(frozen=True)
+class Competitors:
+    """One run: the shared nuisance columns, and each GLM's task regressors."""
+
+    nuisance: np.ndarray
+    tasks: dict[str, pd.DataFrame]
+
+    def union(self) -> Subspace:
+        return Subspace(np.column_stack([self.nuisance, *self.tasks.values()]))
+
+
+def evidence(
+    runs: Sequence[Competitors], series: Sequence[np.ndarray], noise_model: str
+) -> pd.DataFrame:
+    """A row per GLM, given the region's series in each run.
+
+    BIC is Σ n ln(RSS/n) + k ln n over runs, each with its own coefficients. The held-out log
+    likelihood is summed over runs, each predicted with the others' coefficients and variance.
+    """
+    cleaned: dict[str, list[_Cleaned]] = {glm: [] for glm in runs[0].tasks}
+    for run, values in zip(runs, series, strict=True):
+        rho = 0.0 if noise_model == "ols" else _coefficient(run.union(), values)
+        nuisance = Subspace(noise.whitened(run.nuisance, rho))
+        y = nuisance.residuals(noise.whitened(values, rho))
+        for glm, task in run.tasks.items():
+            names = list(dict.fromkeys(name for each in runs for name in each.tasks[glm]))
+            x = noise.whitened(task.reindex(columns=names, fill_value=0).to_numpy(float), rho)
+            cleaned[glm].append(_Cleaned(y, _beyond(nuisance, x), nuisance))
+    return pd.DataFrame(
+        {
+            "glm": glm,
+            "n_runs": len(runs),
+            "n_volumes": sum(len(run.y) for run in each),
+            "bic": sum(map(_bic, each)),
+            "held_out_log_likelihood": _held_out(each) if len(each) > 1 else np.nan,
+        }
+        for glm, each in cleaned.items()
+    )
+
+
+@dataclass(frozen=True)
+class _Cleaned:
+    y: np.ndarray
+    x: np.ndarray
+    nuisance: Subspace
+
+
+def _coefficient(union: Subspace, series: np.ndarray) -> float:
+    """From the residuals of all competitors together, so that none is favoured."""
+    residuals = union.residuals(series)
+    autocorrelation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
+    return float(noise.corrected(autocorrelation, union.basis))
+
+
+def _beyond(nuisance: Subspace, columns: np.ndarray) -> np.ndarray:
+    """What nuisance leaves of the columns, with zero for what is only rounding error."""
+    left = nuisance.residuals(columns)
+    return left * (np.linalg.norm(left, axis=0) > RANK_TOLERANCE * np.linalg.norm(columns, axis=0))
+
+
+def _bic(run: _Cleaned) -> float:
+    task, n = Subspace(run.x), len(run.y)
+    squares = np.sum(task.residuals(run.y) ** 2)
+    return n * np.log(squares / n) + (task.rank + run.nuisance.rank) * np.log(n)
+
+
+def _held_out(runs: Sequence[_Cleaned]) -> float:
+    total = 0.0
+    for test in runs:
+        training = [run for run in runs if run is not test]
+        x, y = np.vstack([run.x for run in training]), np.concatenate([run.y for run in training])
+        coefficients, _, rank, _ = np.linalg.lstsq(x, y)
+        dof = sum(run.nuisance.dof for run in training) - rank
+        variance = np.sum((y - x @ coefficients) ** 2) / dof
+        squares = np.sum((test.y - test.x @ coefficients) ** 2)
+        total -= (test.nuisance.dof * np.log(2 * np.pi * variance) + squares / variance) / 2
+    return total
+
+
+def competing_correlations(
+    runs: Sequence[Competitors], conditions: Mapping[str, Mapping[str, str]]
+) -> pd.DataFrame:
+    """How alike the regressors are that tell two GLMs apart, after nuisance removal.
+
+    `conditions` gives, by GLM, the condition of each regressor. Regressors are paired within a
+    condition, or all with all if the GLMs differ in no common condition.
+    """
+    spaces = [Subspace(run.nuisance) for run in runs]
+    stacked = {
+        glm: pd.concat(
+            [
+                pd.DataFrame(
+                    space.residuals(run.tasks[glm].to_numpy(float)), columns=run.tasks[glm].columns
+                )
+                for space, run in zip(spaces, runs, strict=True)
+            ],
+            ignore_index=True,
+        ).fillna(0)
+        for glm in conditions
+    }
+    rows = []
+    for a, b in combinations(stacked, 2):
+        pairs = list(product(_distinct(stacked[a], stacked[b]), _distinct(stacked[b], stacked[a])))
+        matched = [
+            (one, other) for one, other in pairs if conditions[a][one] == conditions[b][other]
+        ]
+        for one, other in matched or pairs:
+            rows.append((a, one, b, other, stacked[a][one].corr(stacked[b][other])))
+    return pd.DataFrame(rows, columns=["glm_a", "regressor_a", "glm_b", "regressor_b", "r"])
+
+
+def _distinct(task: pd.DataFrame, other: pd.DataFrame) -> Iterator[str]:
+    for name, values in task.items():
+        differences = np.linalg.norm(other.to_numpy(float) - values.to_numpy()[:, None], axis=0)
+        if not np.any(differences <= 1e-6 * np.linalg.norm(values)):
+            yield str(name)
