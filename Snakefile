@@ -1,0 +1,63 @@
+"""latentbold: from choices to an ROI report.
+
+    snakemake [target] --configfile study.yaml     # bare `snakemake` runs the demo
+"""
+
+import sys
+
+from latentbold import layout
+from latentbold.plan.launch import (
+    RUN_JOB, after_last_job, before_first_job, inputs, one_of, open_plan, settings
+)
+
+plan = open_plan(workflow)
+workdir: plan.study.output_dir
+
+wildcard_constraints:
+    participant="sub-[^/]+",
+    glm=one_of(plan.study.glms),
+    model=one_of(plan.study.models),
+    name="[A-Za-z0-9]+",
+    run="[^/]+",
+
+include: "rules/behaviour.smk"
+include: "rules/analyses.smk"
+include: "rules/first_level.smk"
+include: "rules/group.smk"
+include: "rules/report.smk"
+
+onstart:
+    before_first_job(plan, workflow)
+
+onsuccess:
+    after_last_job(plan, workflow)
+
+
+rule report:
+    """Everything, ending in report/index.html."""
+    default_target: True
+    input: plan.outputs("report")
+
+rule fit:
+    """Fitted models, their comparison, and the behavioural analyses."""
+    input: plan.outputs("fit")
+
+rule regressors:
+    """Design matrices and their diagnostics, without reading any image."""
+    input: plan.outputs("regressors")
+
+rule first_level:
+    """Each participant's contrast maps."""
+    input: plan.outputs("first_level")
+
+rule group:
+    """Group maps and cluster tables."""
+    input: plan.outputs("group")
+
+rule roi:
+    """ROI estimates and tests, and neural model comparisons."""
+    input: plan.outputs("roi")
+
+rule ppi:
+    """The first and group levels of the GLMs that have a seed."""
+    input: plan.outputs("ppi")

@@ -8,6 +8,7 @@ and `not in`.
 import ast
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from typing import Any
@@ -202,15 +203,29 @@ class _Evaluation:
                 ]
                 by_run = values.groupby(runs or np.zeros(len(values)))
                 return by_run.transform("first") if name == "first" else by_run.shift()
+            case [wanted, among] if name == "times_before":
+                return self.times_before(labels(self.value(wanted)), labels(self.value(among)))
             case [argument, ast.Constant(value=str(part))] if name in TEXT_TESTS:
                 text = labels(self.value(argument)).astype("string").str.casefold()
                 test = getattr(text.str, name)
                 options = {"regex": False} if name == "contains" else {}
                 return test(part.casefold(), na=False, **options).astype(bool)
-        name = match_name(name, [*FUNCTIONS, "missing", *WITHIN_RUN, *TEXT_TESTS], "function")
+        name = match_name(
+            name, [*FUNCTIONS, "missing", "times_before", *WITHIN_RUN, *TEXT_TESTS], "function"
+        )
         if name not in FUNCTIONS or len(arguments) != FUNCTIONS[name].nin:
             raise InputError(
                 f"{name}() has the wrong arguments. The forms are abs(x), max(x, y), missing(x) "
                 'and contains(x, "text").'
             )
         return FUNCTIONS[name](*map(self.number, arguments))
+
+    def times_before(self, wanted: pd.Series, among: pd.Series) -> pd.Series:
+        """How many of the participant's earlier rows have this row's `wanted` in `among`."""
+        participants = self.table.get("participant_id", [None] * len(wanted))
+        seen: Counter[tuple] = Counter()
+        counts = []
+        for participant, value, entry in zip(participants, wanted, among, strict=True):
+            counts.append(np.nan if pd.isna(value) else seen[participant, value])
+            seen[participant, entry] += 1
+        return pd.Series(counts, index=wanted.index, dtype=float)

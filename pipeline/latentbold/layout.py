@@ -2,11 +2,20 @@
 
 from pathlib import Path
 
+TARGETS = ("fit", "regressors", "first_level", "group", "roi", "ppi", "report")
+
 BEHAVIOUR = Path("behaviour")
 ROI = Path("roi")
 REPORT = Path("report")
 WORK = Path("work")
 SAMPLE = Path("sample")
+ANALYSES = Path("analyses")
+
+LEFT_OUT = SAMPLE / "left_out.tsv"
+COVARIATES = SAMPLE / "covariates.tsv"
+# Every job depends on this. Without Snakemake's records beside it, changed settings would go
+# unnoticed; so when they are deleted it is made anew, and everything reruns.
+RECORDS_STAMP = Path(".snakemake") / "latentbold"
 
 
 def fit_dir(model: str, participant: str) -> Path:
@@ -16,6 +25,20 @@ def fit_dir(model: str, participant: str) -> Path:
 def latent_events(model: str, participant: str) -> Path:
     """All of a participant's events, with the model's latent variables added."""
     return fit_dir(model, participant) / f"{participant}_events.tsv"
+
+
+def group_latents_dir(model: str) -> Path:
+    """Events with latent variables from the group's parameters."""
+    return BEHAVIOUR / model / "group"
+
+
+def analysis_dir(kind: str, name: str = "") -> Path:
+    """`kind` is summaries, curve or mixed."""
+    return ANALYSES / (f"{kind}-{name}" if name else kind)
+
+
+def comparison_dir(name: str, participant: str = "group") -> Path:
+    return Path(f"comparison-{name}") / participant
 
 
 def prepared_dir(run_stem: str) -> Path:

@@ -7,3 +7,15 @@ _CHECKOUT = PACKAGE.parents[1]
 
 # An editable install also holds a copy of these files, which goes stale: the checkout comes first.
 WORKFLOW = _CHECKOUT if PACKAGE.parent.name == "pipeline" else PACKAGE / "workflow"
+DEMO = WORKFLOW / "config" / "config.yaml"
+# How `latentbold run` names the study to the Snakefile.
+STUDY_VARIABLE = "LATENTBOLD_STUDY"
+
+
+def study_files() -> dict[str, Path]:
+    """The bundled studies that can be simulated, by name."""
+    files = {"demo": DEMO} | {
+        path.stem: path for path in sorted(DEMO.parent.glob("studies/*.yaml"))
+    }
+    tasks = {path.stem for path in (PACKAGE / "simulate" / "tasks").glob("*.py")}
+    return {name: path for name, path in files.items() if name in tasks}

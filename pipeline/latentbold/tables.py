@@ -54,9 +54,11 @@ def read_table(
             continue
         cells = [row[position] for _, row in body]
         if name.casefold() in as_typed:
-            columns[name] = [None if cell.casefold() in BLANKS else cell for cell in cells]
+            columns[name] = [
+                None if cell.casefold() in BLANKS else _unescaped(cell) for cell in cells
+            ]
         else:
-            columns[name] = _typed(cells, codes, f"{path}, column '{name}'")
+            columns[_unescaped(name)] = _typed(cells, codes, f"{path}, column '{name}'")
     return pd.DataFrame(columns, index=[line for line, _ in body])
 
 

@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 
 from latentbold.errors import InputError, listing, located
-from latentbold.expressions import evaluate
+from latentbold.expressions import evaluate, holds
 from latentbold.study.events import Join, Recoding
 from latentbold.tables import SOURCE_FILE, SOURCE_LINE, column, label, labels, row_place
-
-RUN_COLUMNS = ("session", "run")
 
 
 def with_source(
@@ -53,16 +51,14 @@ def join(rows: pd.DataFrame, trials: pd.DataFrame, rule: Join) -> pd.DataFrame:
     with located("the events"):
         row_keys = _keys(rows, rule.on)
     with located(rule.table.name):
+        trials = trials[holds(rule.where, trials)]
         trial_keys = _keys(trials, rule.on)
-    # The table may also cover sessions and runs that this study does not read.
-    for name in rule.on:
-        if name.casefold() in RUN_COLUMNS:
-            unread = ~labels(column(trials, name)).isin(labels(column(rows, name))).to_numpy()
-            if not unread.all():
-                trials, trial_keys = trials[~unread], trial_keys[~unread]
     for wrong, problem in [
         (trial_keys.duplicated(), "repeats an earlier trial. Add a column to `on`"),
-        (~trial_keys.isin(row_keys), "matches no row of the events. Check the numbering"),
+        (
+            ~trial_keys.isin(row_keys),
+            "matches no row of the events. Check the numbering, or set `where`",
+        ),
     ]:
         if wrong.any():
             first = int(wrong.argmax())

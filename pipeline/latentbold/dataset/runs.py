@@ -1,4 +1,4 @@
-"""The files of one run."""
+"""The files of one run, and the record of what is left out."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,3 +23,12 @@ class Run:
     @property
     def stem(self) -> str:
         return f"{self.participant}_{self.name}"
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A record of data that a study does not analyse."""
+
+    participant_id: str
+    what: str
+    reason: str

@@ -25,6 +25,9 @@ class Join(Section):
         description="Columns that both have and that identify a trial, such as `[run, trial]`.",
     )
     participant: str = Field("participant_id", description="The table's participant column.")
+    where: str | None = Field(
+        None, description="The table's rows to use; each must match the events. Default: all."
+    )
 
     @field_validator("on")
     @classmethod

@@ -1,0 +1,45 @@
+"""Fitted parameters and fit measures as covariates, named <model>_<value>[_<level>]."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from latentbold.behaviour.stored import PARTICIPANT, FittedModel
+from latentbold.behaviour.summaries import ALL, covariate_name, levels
+from latentbold.expressions import holds
+from latentbold.study.behaviour import TrialRules
+
+MEASURES = ["log_likelihood", "aic", "bic"]
+
+
+def fitted_values(fitted: FittedModel) -> pd.DataFrame:
+    """One row per participant. Without a level, parameters are averaged and measures summed."""
+    rules, fits = fitted.rules, fitted.fits
+    measures = fits.melt([PARTICIPANT, *rules.by], MEASURES, "parameter", "estimate")
+    parts = [
+        _wide(fitted.model.name, fitted.parameters, rules.by + rules.parameters_by, "mean"),
+        _wide(fitted.model.name, measures, rules.by, "sum"),
+    ]
+    return pd.concat(parts, axis=1)
+
+
+def _wide(model: str, long: pd.DataFrame, by: Sequence[str], pooled: str) -> pd.DataFrame:
+    each = [long.assign(level=levels(by, long))] if by else []
+    long = pd.concat([long.assign(level=ALL), *each], ignore_index=True)
+    pairs = zip(long["parameter"], long["level"], strict=True)
+    names = [covariate_name(f"{model}_{value}", level) for value, level in pairs]
+    return long.assign(name=names).pivot_table("estimate", PARTICIPANT, "name", pooled)
+
+
+def value_names(
+    model: str, parameters: Iterable[str], events: pd.DataFrame, rules: TrialRules
+) -> list[str]:
+    """The columns that `fitted_values` will have once the model is fitted to these events."""
+    trials = events[holds(rules.trials, events)]
+    kinds = [(parameters, rules.by + rules.parameters_by), (MEASURES, rules.by)]
+    return [
+        covariate_name(f"{model}_{value}", level)
+        for values, by in kinds
+        for level in sorted({ALL, *levels(by, trials)})
+        for value in values
+    ]

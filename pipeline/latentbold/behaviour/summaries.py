@@ -1,0 +1,127 @@
+"""One number per participant, and tests of those numbers between conditions."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentbold.errors import InputError, listing
+from latentbold.expressions import columns_used, evaluate, holds, numbers
+from latentbold.study.analyses import Summary
+from latentbold.tables import labels
+
+ALL = "all"
+MOST_LEVELS = 200
+MOST_LEVELS_IN_PAIRS = 6
+
+
+def measured(expression: str, rows: pd.DataFrame) -> pd.Series:
+    """The expression's value, and n/a where it reads n/a.
+
+    A missed trial must not count as an error in `chosen == winner`.
+    """
+    values = numbers(expression, rows)
+    if "missing(" in expression.replace(" ", "").casefold():
+        return values
+    return values.where(rows[columns_used(expression, rows.columns)].notna().all(axis=1))
+
+
+def levels(by: Sequence[str], rows: pd.DataFrame) -> pd.Series:
+    """Each row's level, as in `self` or `self_test`; `all` when there is nothing to split by."""
+    if not by:
+        return pd.Series(ALL, index=rows.index)
+    parts = [labels(evaluate(name, rows)).fillna("n/a") for name in by]
+    named = pd.Series(["_".join(row) for row in zip(*parts, strict=True)], index=rows.index)
+    distinct = pd.Series(named.unique())
+    if len(distinct) > MOST_LEVELS:
+        raise InputError(
+            f"`by` makes {len(distinct)} levels, more than {MOST_LEVELS}. Name a condition column."
+        )
+    if len(alike := distinct[distinct.str.casefold().duplicated(keep=False)]):
+        raise InputError(
+            f"the levels {listing(alike)} differ only in letter case. Spell them alike."
+        )
+    return named
+
+
+def covariate_name(name: str, level: str) -> str:
+    """What designs and tests call a measure at one level, as in `accuracy_self`."""
+    return name if level == ALL else f"{name}_{level}"
+
+
+def selected(where: str | None, rows: pd.DataFrame) -> pd.Series:
+    if not (wanted := holds(where, rows)).any():
+        raise InputError(f"no row meets `where: {where}`.")
+    return wanted
+
+
+def summarise(summary: Summary, rows: pd.DataFrame) -> pd.DataFrame:
+    """Columns participant_id, level, value, n_trials. The level `all` pools a participant's rows."""
+    wanted = selected(summary.where, rows)
+    # History functions need the earlier rows, whether or not those are summarised.
+    x = measured(summary.slope_on, rows)[wanted] if summary.slope_on else 0.0
+    rows = rows[wanted]
+    trials = pd.DataFrame(
+        {
+            "participant_id": rows["participant_id"],
+            "level": levels(summary.by, rows),
+            "y": measured(summary.value, rows),
+            "x": x,
+        }
+    ).dropna()
+    if trials.empty:
+        raise InputError(f"'{summary.value}' is n/a on every row. Check `value` and `where`.")
+    if summary.by:
+        trials = pd.concat([trials.assign(level=ALL), trials], ignore_index=True)
+    keys = ["participant_id", "level"]
+    cells = trials.groupby(keys, sort=False)
+    if summary.slope_on:
+        centred = trials[["x", "y"]] - cells[["x", "y"]].transform("mean")
+        products = trials[keys].assign(xy=centred.x * centred.y, xx=centred.x**2)
+        sums = products.groupby(keys, sort=False).sum()
+        value = sums.xy / sums.xx.where(sums.xx > 0)
+    else:
+        value = cells["y"].agg({"sd": "std"}.get(summary.statistic, summary.statistic))
+    return pd.DataFrame({"value": value, "n_trials": cells.size()}).reset_index()
+
+
+def compare_levels(
+    summary: Summary, values: pd.DataFrame, participants: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    """t-tests of each level against `summary.against`, and between each pair of levels."""
+    wide = values.pivot(index="participant_id", columns="level", values="value")
+    tests: list[tuple[str, str, list[pd.Series]]] = []
+    if summary.against is not None:
+        for level in wide:
+            comparison = f"{level} against {summary.against:g}"
+            tests.append((comparison, "one-sample", [wide[level].dropna() - summary.against]))
+    named = [level for level in wide if level != ALL]
+    for one, other in combinations(named if len(named) <= MOST_LEVELS_IN_PAIRS else [], 2):
+        paired = (wide[one] - wide[other]).dropna()
+        # Levels that no participant shares are separate groups of people.
+        if summary.test == "welch" or paired.empty:
+            tests.append((f"{one} − {other}", "Welch", [wide[one].dropna(), wide[other].dropna()]))
+        else:
+            tests.append((f"{one} − {other}", "paired", [paired]))
+    for comparison, kind, samples in tests:
+        tested = {name for sample in samples for name in sample.index}
+        absent = ", ".join(name for name in participants if name not in tested)
+        row: dict[str, Any] = {"comparison": comparison, "kind": kind, "n": len(tested)}
+        row["left_out"] = f"{absent}: no value" if absent else None
+        yield row | (_t_test(*samples) if min(map(len, samples)) > 1 else {})
+
+
+def _t_test(*samples: pd.Series) -> dict[str, float]:
+    from scipy import stats  # slow to import, and most users of this module test nothing
+
+    if len(samples) == 1:
+        result, estimate = stats.ttest_1samp(samples[0], 0), samples[0].mean()
+    else:
+        result = stats.ttest_ind(*samples, equal_var=False)
+        estimate = samples[0].mean() - samples[1].mean()
+    with np.errstate(invalid="ignore"):
+        low, high = result.confidence_interval()
+    statistics = {"t": result.statistic, "df": result.df, "p": result.pvalue}
+    return {"estimate": estimate, "ci_low": low, "ci_high": high, **statistics}

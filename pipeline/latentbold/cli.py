@@ -1,0 +1,140 @@
+"""The `latentbold` command. Each subcommand imports what it needs, so that all start quickly."""
+
+import argparse
+import logging
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from latentbold.errors import InputError, match_name
+from latentbold.resources import STUDY_VARIABLE, WORKFLOW, study_files
+
+
+def run(study: Path, arguments: list[str]) -> None:
+    """Run a study, redoing only what has changed."""
+    from latentbold.layout import TARGETS
+    from latentbold.study.reading import read_study
+
+    if arguments and arguments[0].isidentifier():
+        arguments[0] = match_name(arguments[0], TARGETS, "target")
+    arguments = _with_bundled_profile(arguments)
+    read_study(study)
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "snakemake",
+        "-s",
+        str(WORKFLOW / "Snakefile"),
+        *arguments,
+    ]
+    environment = os.environ | {STUDY_VARIABLE: str(study.absolute())}
+    os.execve(sys.executable, command, environment)
+
+
+def _with_bundled_profile(arguments: list[str]) -> list[str]:
+    """Let `--workflow-profile slurm` mean ours, wherever the package is installed."""
+    for position, (option, name) in enumerate(zip(arguments, arguments[1:], strict=False), start=1):
+        bundled = WORKFLOW / "profiles" / name
+        if option == "--workflow-profile" and not Path(name).exists() and bundled.is_dir():
+            arguments[position] = str(bundled)
+    return arguments
+
+
+def check(study: Path) -> None:
+    """List every problem with a study's inputs, without reading image data."""
+    from latentbold.plan.checks import require_sound
+    from latentbold.plan.plan import Plan
+    from latentbold.study.reading import read_study
+
+    plan = Plan(read_study(study))
+    for record in plan.cohort.left_out:
+        print(f"Left out: {record.participant_id}, {record.what}: {record.reason}")
+    require_sound(plan)
+    counts = {
+        "participants": len(plan.behaviour.participants or plan.cohort.participants),
+        "runs with images": len(plan.imaging.runs),
+        "models": len(plan.study.models),
+        "GLMs": len(plan.study.glms),
+        "ROIs": len(plan.study.rois),
+    }
+    print("No problems found.", ", ".join(f"{what}: {n}" for what, n in counts.items() if n))
+
+
+def init(bids_dir: Path, fmriprep_dir: Path | None, task: str | None) -> None:
+    """Print a commented study file, drafted from a dataset."""
+    from latentbold.study.draft import draft_study
+
+    print(draft_study(bids_dir, fmriprep_dir, task), end="")
+
+
+def simulate(
+    study: str,
+    folder: Path,
+    participants: int | None,
+    agent: str | None,
+    seed: int,
+    voxel_mm: float,
+) -> None:
+    """Write a synthetic dataset with a known truth, and a study file for it."""
+    from latentbold.simulate.dataset import simulate_study
+
+    file = simulate_study(
+        study, folder, n_participants=participants, agent=agent, seed=seed, voxel_mm=voxel_mm
+    )
+    print(f"Simulated. To analyse it: latentbold run {file}")
+
+
+def models(names: list[str]) -> None:
+    """Describe each model's columns, parameters and latent variables."""
+    from latentbold.behaviour.description import describe
+    from latentbold.models.catalogue import builtin_names, model_file
+
+    list(map(model_file, names))
+    print("\n\n\n".join(describe(name) for name in names or builtin_names()))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("latentbold", description="Model-based fMRI.")
+    parser.add_argument("--version", action="version", version=version("latentbold"))
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    of = {}
+    for command in (init, check, run, simulate, models):
+        about = command.__doc__
+        of[command.__name__] = subparsers.add_parser(
+            command.__name__, help=about, description=about
+        )
+        of[command.__name__].set_defaults(command=command)
+
+    of["init"].add_argument("bids_dir", type=Path)
+    of["init"].add_argument("--fmriprep-dir", type=Path, help="default: looked for in derivatives/")
+    of["init"].add_argument("--task", help="default: the first task with events")
+    of["check"].add_argument("study", type=Path)
+    of["run"].add_argument("study", type=Path)
+    of["run"].add_argument(
+        "arguments",
+        nargs=argparse.REMAINDER,
+        help="a target (fit, regressors, first_level, group, roi, ppi or report, the default), "
+        "then any Snakemake options, such as -n or --cores 4",
+    )
+    of["simulate"].add_argument("study", help=", ".join(study_files()))
+    of["simulate"].add_argument("folder", type=Path, help="a new folder")
+    of["simulate"].add_argument("--participants", type=int, help="default: as many as in the study")
+    of["simulate"].add_argument("--agent", help="the model that plays; default: the study's best")
+    of["simulate"].add_argument("--seed", type=int, default=0)
+    of["simulate"].add_argument("--voxel-mm", type=float, default=6.0, help="default: 6")
+    of["models"].add_argument("names", nargs="*", help="built-in names or .py files; default: all")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = vars(_parser().parse_args(arguments))
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("latentbold.progress").setLevel(logging.INFO)
+    try:
+        options.pop("command")(**options)
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    return 0

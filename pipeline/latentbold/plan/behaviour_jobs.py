@@ -1,0 +1,133 @@
+"""The jobs that fit and describe behaviour."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from latentbold import layout
+from latentbold.dataset.sample import EventSource
+from latentbold.plan.cohort import Cohort
+from latentbold.plan.job import Job
+from latentbold.study.analyses import Summary
+from latentbold.study.group import Hypothesis
+
+
+class BehaviourJobs:
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort, self.study = cohort, cohort.study
+        in_glms = [glm.model for glm in self.study.glms.values() if glm.model]
+        # Fitted one participant at a time, so that a newcomer reruns nobody else's first level.
+        self.fitted_singly = sorted({self.study.model_named(name).name for name in in_glms})
+        self.fitted_together = [
+            name for name in self.study.models if name not in self.fitted_singly
+        ]
+
+    @cached_property
+    def source(self) -> EventSource:
+        return self.cohort.source(self.cohort.task_named(None))
+
+    @property
+    def participants(self) -> list[str]:
+        return self.source.participants if self.study.behaviour else []
+
+    def fit_dirs(self, *models: str) -> list[Path]:
+        return [layout.fit_dir(model, name) for model in models for name in self.participants]
+
+    def fit(self, model: str, participant: str | None = None) -> Job:
+        assert self.study.behaviour
+        choice = self.study.models[model]
+        source = self.source.only(participant) if participant else self.source
+        arguments = {"source": source, "rules": self.study.behaviour.rules, "model": choice}
+        return Job("fit", arguments, code=choice.files)
+
+    def group_latents(self, model: str) -> Job:
+        arguments = {
+            "source": self.source,
+            "model": model,
+            "group": self.participants,
+            "statistic": "median",
+            "folder": layout.group_latents_dir(model),
+        }
+        return Job("latents", arguments, self.fit_dirs(model))
+
+    def compare(self) -> Job:
+        assert self.study.behaviour
+        arguments = {
+            "models": list(self.study.models),
+            "participants": self.participants,
+            "subsets": self.study.behaviour.subsets,
+        }
+        return Job("compare", arguments, self.fit_dirs(*self.study.models))
+
+    def summaries(self) -> Job:
+        analyses = self.study.analyses
+        arguments, after = self._measures(
+            analyses.summaries, self._mentions(analyses.tests.values())
+        )
+        return Job("summaries", {"measures": arguments, "tests": analyses.tests}, after)
+
+    def covariates(self) -> Job:
+        words = self._mentions(self.study.group.tests.values())
+        used = _among(self.study.analyses.summaries, words)
+        arguments, after = self._measures(used, words)
+        return Job("covariates", {"measures": arguments}, after)
+
+    def curve(self, name: str) -> Job:
+        return self._across_models("curve", name, self.study.analyses.curves[name])
+
+    def mixed_model(self, name: str) -> Job:
+        return self._across_models("mixed_model", name, self.study.analyses.mixed_models[name])
+
+    def models_of(self, listed: Iterable[str] | None) -> list[str]:
+        """The listed models; by default all but the baseline, which has no latent variables."""
+        models = [self.study.model_named(name) for name in listed or self.study.models]
+        return [model.name for model in models if listed or not model.baseline_for]
+
+    def _across_models(self, stage: str, name: str, settings: Any) -> Job:
+        models = self.models_of(settings.models)
+        arguments = {"settings": settings, "models": models, "participants": self.participants}
+        return Job(stage, {"name": name} | arguments, self.fit_dirs(*models))
+
+    @cached_property
+    def participants_table(self) -> Path | None:
+        default = self.study.bids_dir and self.study.bids_dir / "participants.tsv"
+        return self.study.participants_table or (default if default and default.exists() else None)
+
+    def summary_source(self, summary: Summary) -> EventSource | None:
+        """Where a summary's rows are, unless they are a model's."""
+        if summary.model or summary.table:
+            return None
+        return self.cohort.source(self.cohort.task_named(summary.task))
+
+    def _measures(self, names: Iterable[str], words: str) -> tuple[dict[str, Any], list[Path]]:
+        """The fields of `stages.measures.Measures`, and the fits that they read."""
+        summaries = {name: self.study.analyses.summaries[name] for name in names}
+        for name, summary in summaries.items():
+            if summary.model:
+                model = self.study.model_named(summary.model).name
+                summaries[name] = summary.model_copy(update={"model": model})
+        models = _among(self.study.models, words)
+        measures = {
+            "participants": self.cohort.participants,
+            "fitted": self.participants,
+            "participants_table": self.participants_table if words else None,
+            "models": models,
+            "summaries": summaries,
+            "sources": {n: s for n in summaries if (s := self.summary_source(summaries[n]))},
+        }
+        read = {*models, *(summary.model for summary in summaries.values() if summary.model)}
+        return measures, self.fit_dirs(*sorted(read))
+
+    @staticmethod
+    def _mentions(hypotheses: Iterable[Hypothesis]) -> str:
+        parts = [
+            (h.design, h.where, getattr(h, "outcome", ""), *h.columns.values()) for h in hypotheses
+        ]
+        return " ".join(text for texts in parts for text in texts if text)
+
+
+def _among(names: Iterable[str], words: str) -> list[str]:
+    """The names that begin a word, as `smc` does in `smc_beta_self`."""
+    return [n for n in names if re.search(rf"\b{re.escape(n)}(\b|_)", words, flags=re.IGNORECASE)]

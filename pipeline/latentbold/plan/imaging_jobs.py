@@ -1,0 +1,132 @@
+"""The jobs that analyse images."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from latentbold import layout
+from latentbold.dataset.runs import Run
+from latentbold.plan.cohort import Cohort
+from latentbold.plan.job import Job
+from latentbold.resources import PACKAGE
+from latentbold.roi.spaces import is_native
+from latentbold.study.rois import glms_behind, rois_needed
+
+PREPARING_CODE = [PACKAGE / "stages" / "prepare.py"]
+
+
+class ImagingJobs:
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort, self.study = cohort, cohort.study
+        self.tasks = {name: cohort.task_named(glm.task) for name, glm in self.study.glms.items()}
+        self.runs = {
+            run.stem: run
+            for task in set(self.tasks.values())
+            for runs in cohort.imaged(task).values()
+            for run in runs
+        }
+
+    def imaged(self, glm: str) -> dict[str, list[Run]]:
+        return self.cohort.imaged(self.tasks[glm])
+
+    def first_level_dirs(self, *glms: str) -> list[Path]:
+        return [layout.first_level_dir(glm, name) for glm in glms for name in self.imaged(glm)]
+
+    @property
+    def group_glms(self) -> list[str]:
+        """Group maps need a common space, and more than one participant."""
+        glms = {} if is_native(self.study.space) else self.study.glms
+        return [name for name, glm in glms.items() if glm.contrasts and len(self.imaged(name)) > 1]
+
+    @property
+    def has_rois(self) -> bool:
+        return bool(self.study.rois) and any(glm.contrasts for glm in self.study.glms.values())
+
+    def prepare(self, run: str) -> Job:
+        found = self.runs[run]
+        images = Run(found.participant, found.name, bold=found.bold, mask=found.mask)
+        return Job(
+            "prepare", {"run": images, "smoothing_fwhm": self.study.first_level.smoothing_fwhm}
+        )
+
+    def regressors(self, glm: str, participant: str) -> Job:
+        return Job("regressors", *self._design_inputs(glm, participant))
+
+    def first_level(self, glm: str, participant: str) -> Job:
+        arguments, after = self._design_inputs(glm, participant)
+        arguments["seed"] = self.study.seed_of(self.study.glms[glm])
+        after += self._prepared(glm, participant)
+        # Preparing counts as its code, so that a change to it is seen after work/ is deleted.
+        return Job("first_level", arguments, after, PREPARING_CODE)
+
+    def _prepared(self, glm: str, participant: str) -> list[Path]:
+        return [layout.prepared_dir(run.stem) for run in self.imaged(glm)[participant]]
+
+    def _design_inputs(self, name: str, participant: str) -> tuple[dict[str, Any], list[Path]]:
+        glm = self.study.glms[name]
+        events: Any
+        if glm.model:
+            model = self.study.model_named(glm.model).name
+            events = layout.latent_events(model, participant)
+            if glm.parameters == "group":
+                events = layout.group_latents_dir(model) / events.name
+        else:
+            events = self.cohort.source(self.tasks[name]).only(participant)
+        arguments = {
+            "participant": participant,
+            "name": name,
+            "glm": glm,
+            "settings": self.study.first_level,
+            "runs": self.imaged(name)[participant],
+            "events": events,
+        }
+        return arguments, [events.parent] if glm.model else []
+
+    def group(self, glm: str) -> Job:
+        study = self.study
+        settings = study.group.for_glm(glm, study.glms[glm].contrasts)
+        rois = rois_needed(settings.small_volumes, study.rois)
+        read = {glm, *settings.glms_subtracted(study.glms), *glms_behind(rois, study.glms)}
+        arguments = {"glm": glm, "group": settings, "rois": rois}
+        return self._second_level("group", arguments, sorted(read), settings.needs_covariates)
+
+    def roi(self) -> Job:
+        study = self.study
+        arguments = {"rois": study.rois, "tests": study.group.tests}
+        return self._second_level("roi", arguments, list(study.glms), study.group.needs_covariates)
+
+    def _second_level(
+        self, stage: str, arguments: dict[str, Any], glms: Iterable[str], needs_covariates: bool
+    ) -> Job:
+        described = {
+            name: {
+                "task": self.tasks[name],
+                "contrasts": list(self.study.glms[name].contrasts),
+                "participants": list(self.imaged(name)),
+            }
+            for name in glms
+        }
+        covariates = layout.COVARIATES if needs_covariates else None
+        shared = {"glms": described, "covariates": covariates, "space": self.study.space}
+        after = [*self.first_level_dirs(*described), *filter(None, [covariates])]
+        return Job(stage, arguments | shared, after)
+
+    def evidence(self, name: str, participant: str) -> Job:
+        comparison = self.study.comparisons[name]
+        glms = self.study.competitors(comparison)
+        arguments = {
+            "participant": participant,
+            "glms": glms,
+            "rois": self.study.compared_rois(comparison),
+            "runs": self.imaged(glms[0])[participant],
+            "noise_model": self.study.first_level.noise_model,
+            "folder": layout.comparison_dir(name, participant),
+        }
+        fitted = [layout.first_level_dir(glm, participant) for glm in glms]
+        return Job("evidence", arguments, [*fitted, *self._prepared(glms[0], participant)])
+
+    def comparison(self, name: str) -> Job:
+        first, *_ = self.study.competitors(self.study.comparisons[name])
+        folders = {who: layout.comparison_dir(name, who) for who in self.imaged(first)}
+        arguments = {"participants": folders, "folder": layout.comparison_dir(name)}
+        return Job("neural_comparison", arguments, list(folders.values()))

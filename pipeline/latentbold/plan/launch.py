@@ -1,0 +1,109 @@
+"""What the Snakefile calls: open the study, check it, and turn jobs into rule fields."""
+
+import os
+import re
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from snakemake.logging import logger
+
+from latentbold import layout
+from latentbold.errors import InputError
+from latentbold.plan.console import OneLinePerJob
+from latentbold.plan.job import Job
+from latentbold.plan.output import check_output_dir, claim_output_dir
+from latentbold.plan.plan import Plan
+from latentbold.resources import DEMO, STUDY_VARIABLE
+from latentbold.study.reading import read_study
+
+# The job travels on standard input, which has no length limit.
+RUN_JOB = "{sys.executable:q} -P -m latentbold.stages {log:q} {threads} <<< {params.job:q}"
+STAGES_READING_IMAGES = {"prepare_run", "fit_glm"}
+
+
+@contextmanager
+def _stopping_on_mistakes() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        # Snakemake would print a traceback for any ordinary exception.
+        raise SystemExit(f"Error: {error}") from None
+
+
+def open_plan(workflow: Any) -> Plan:
+    """Plan the study given by --configfile or `latentbold run`; without either, the demo."""
+    given = workflow.config_settings
+    with _stopping_on_mistakes():
+        if len(given.configfiles) > 1:
+            raise InputError("give one study file, with any target before --configfile.")
+        path = next(iter(given.configfiles), None) or os.environ.get(STUDY_VARIABLE, DEMO)
+        # Read again, because Snakemake's own reading turns 010 into 8.
+        study = read_study(path, given.config)
+        if Path(path).resolve() == DEMO and study.bids_dir and not study.bids_dir.exists():
+            _simulate_demo(study.bids_dir)
+        check_output_dir(study)
+        plan = Plan(study)
+        if plan.cohort.problems:
+            _check(plan, images=True)
+        claim_output_dir(study.output_dir)
+    output = workflow.output_settings
+    if not (output.dryrun or output.verbose or output.printshellcmds):
+        logger.addFilter(OneLinePerJob())
+    return plan
+
+
+def _simulate_demo(folder: Path) -> None:
+    from latentbold.simulate.dataset import simulate_study
+
+    logger.info(f"Simulating the demo's data in {folder}")
+    unfinished = folder.with_name(f".{folder.name}-unfinished")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    simulate_study("demo", unfinished)
+    unfinished.rename(folder)
+
+
+def _check(plan: Plan, images: bool) -> None:
+    from latentbold.plan.checks import require_sound
+
+    require_sound(plan, images)
+
+
+def before_first_job(plan: Plan, workflow: Any) -> None:
+    rules = {job.rule.name for job in workflow.dag.needrun_jobs()}
+    with _stopping_on_mistakes():
+        _check(plan, images=bool(rules & STAGES_READING_IMAGES))
+    for reason, count in Counter(record.reason for record in plan.cohort.left_out).items():
+        logger.info(f"Left out ({count}): {reason}. See {layout.LEFT_OUT}.")
+
+
+def after_last_job(plan: Plan, workflow: Any) -> None:
+    if any(job.rule.name == "write_report" for job in workflow.dag.jobs):
+        logger.info(f"Report: {plan.study.output_dir / layout.REPORT / 'index.html'}")
+    else:
+        logger.info(f"Results: {plan.study.output_dir}")
+
+
+def inputs(make_job: Callable[..., Job]) -> Callable[[Any], list[str]]:
+    """A rule's input, as a function of its wildcards."""
+    return lambda wildcards: _job(make_job, **wildcards).inputs
+
+
+def settings(make_job: Callable[..., Job]) -> Callable[[Any], str]:
+    """A rule's one parameter, as a function of its wildcards."""
+    return lambda wildcards: _job(make_job, **wildcards).as_json
+
+
+@cache
+def _job(make_job: Callable[..., Job], **wildcards: str) -> Job:
+    with _stopping_on_mistakes():
+        return make_job(**wildcards)
+
+
+def one_of(names: Iterable[str]) -> str:
+    """A wildcard constraint that admits these names only."""
+    return "|".join(map(re.escape, names)) or "(?!)"

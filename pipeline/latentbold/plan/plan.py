@@ -1,0 +1,74 @@
+"""A study's jobs, and the files that each target asks for."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from latentbold import layout
+from latentbold.plan.behaviour_jobs import BehaviourJobs
+from latentbold.plan.cohort import Cohort
+from latentbold.plan.imaging_jobs import ImagingJobs
+from latentbold.plan.job import Job
+from latentbold.resources import PACKAGE
+from latentbold.study.study import Study
+
+MODEL_TABLES = [layout.BEHAVIOUR / f"{name}.tsv" for name in ("fits", "parameters", "comparison")]
+
+
+class Plan:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.cohort = Cohort(study)
+        self.behaviour = BehaviourJobs(self.cohort)
+        self.imaging = ImagingJobs(self.cohort)
+
+    def sample(self) -> Job:
+        return Job("sample", {"left_out": self.cohort.left_out})
+
+    def report(self) -> Job:
+        study, imaging = self.study, self.imaging
+        description = study.bids_dir and study.bids_dir / "dataset_description.json"
+        arguments = {
+            "study": study,
+            "description": description if description and description.exists() else None,
+            "participants": self.cohort.participants,
+            "fitted": self.behaviour.participants,
+            "imaged": {glm: list(imaging.imaged(glm)) for glm in study.glms},
+            "group_glms": imaging.group_glms,
+            "version": version("latentbold"),
+        }
+        results = [self.outputs(target) for target in ("fit", "first_level", "group", "roi")]
+        templates = sorted((PACKAGE / "report" / "templates").glob("*"))
+        return Job(
+            "report", arguments, dict.fromkeys(p for each in results for p in each), templates
+        )
+
+    def outputs(self, target: str) -> list[Path]:
+        """What a target makes. Every one also records who is left out."""
+        return [layout.LEFT_OUT, *self._results(target)]
+
+    def _results(self, target: str) -> list[Path]:
+        study, imaging, analyses = self.study, self.imaging, self.study.analyses
+        match target:
+            case "fit":
+                return [
+                    *MODEL_TABLES * bool(study.behaviour),
+                    *[layout.analysis_dir("summaries")]
+                    * bool(analyses.summaries or analyses.tests),
+                    *(layout.analysis_dir("curve", name) for name in analyses.curves),
+                    *(layout.analysis_dir("mixed", name) for name in analyses.mixed_models),
+                ]
+            case "regressors":
+                return [layout.designs_dir(g, who) for g in study.glms for who in imaging.imaged(g)]
+            case "first_level":
+                return imaging.first_level_dirs(*study.glms)
+            case "group":
+                return [layout.group_dir(glm) for glm in imaging.group_glms]
+            case "roi":
+                return [layout.ROI] * imaging.has_rois + list(
+                    map(layout.comparison_dir, study.comparisons)
+                )
+            case "ppi":
+                glms = [name for name, glm in study.glms.items() if glm.ppi]
+                groups = [layout.group_dir(glm) for glm in glms if glm in imaging.group_glms]
+                return imaging.first_level_dirs(*glms) + groups
+        return [layout.REPORT]

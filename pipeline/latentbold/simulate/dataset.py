@@ -1,0 +1,136 @@
+"""Writing a simulated study as BIDS with fMRIPrep derivatives."""
+
+import importlib
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from latentbold.errors import InputError, match_name
+from latentbold.files import read_text, write_json
+from latentbold.progress import tracked
+from latentbold.resources import study_files
+from latentbold.seeds import seed_from
+from latentbold.simulate.brain import Brain
+from latentbold.simulate.paradigm import HIDDEN, Paradigm, Participant
+from latentbold.simulate.scanner import Scanner
+
+SECONDS_AFTER_LAST_EVENT = 14
+MOST_PARTICIPANTS = 2000
+DERIVATIVES = Path("derivatives") / "fmriprep"
+
+
+def simulate_study(
+    name: str,
+    folder: Path,
+    *,
+    n_participants: int | None = None,
+    agent: str | None = None,
+    seed: int = 0,
+    voxel_mm: float = 6.0,
+) -> Path:
+    """Simulate one of the bundled studies, and return the study file that analyses it."""
+    name = match_name(name, study_files(), "study")
+    paradigm: Paradigm = importlib.import_module(f"latentbold.simulate.tasks.{name}").PARADIGM
+    write_dataset(paradigm, folder, n_participants, agent, seed, voxel_mm)
+    text = read_text(study_files()[name])
+    for key, path in {"bids_dir": ".", "output_dir": "results"}.items():
+        text = re.sub(rf"^{key}: \S+", f"{key}: {path}", text, flags=re.MULTILINE)
+    (folder / "study.yaml").write_text(text, encoding="utf-8")
+    return folder / "study.yaml"
+
+
+def write_dataset(
+    paradigm: Paradigm,
+    folder: Path,
+    n_participants: int | None = None,
+    agent: str | None = None,
+    seed: int = 0,
+    voxel_mm: float = 6.0,
+) -> None:
+    """A participant's data depend on their label and the seed, not on how many others there are."""
+    player = match_name(agent or paradigm.agents[0], paradigm.agents, "agent")
+    if n_participants is not None and not 1 <= n_participants <= MOST_PARTICIPANTS:
+        raise InputError(f"{n_participants} participants: choose from 1 to {MOST_PARTICIPANTS}.")
+    if not 2 <= voxel_mm <= 12:
+        raise InputError(f"voxels of {voxel_mm:g} mm: choose from 2 to 12.")
+    if folder.is_file() or any(folder.glob("*")):
+        raise InputError(f"{folder} is not empty. Choose a new folder.")
+    scanner = Scanner(paradigm.repetition_time, voxel_mm)
+    names = [f"sub-{n:02d}" for n in range(1, (n_participants or paradigm.n_participants) + 1)]
+
+    def take_part(name: str) -> Participant:
+        rng = np.random.default_rng(seed_from(seed, name))
+        participant = paradigm.play(player, rng)
+        _write_runs(folder, name, participant.events, paradigm, scanner, rng)
+        return participant
+
+    with threadpool_limits(1), ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        played = tracked(pool.map(take_part, names), "Participants simulated", len(names))
+        sample = dict(zip(names, played, strict=True))
+
+    _write_descriptions(folder, paradigm, sample)
+    truth = {
+        "simulated": True,
+        "seed": seed,
+        "agent": player,
+        "planted": [finding._asdict() for finding in paradigm.planted],
+        "null": [finding._asdict() for finding in paradigm.null],
+        "regions": {name: asdict(region) for name, region in paradigm.regions.items()},
+        "signals": [asdict(planted) for planted in paradigm.signals],
+        "parameters": {name: dict(each.parameters) for name, each in sample.items()},
+    }
+    write_json(folder / "truth.json", truth)
+
+
+def _write_runs(
+    folder: Path,
+    name: str,
+    events: pd.DataFrame,
+    paradigm: Paradigm,
+    scanner: Scanner,
+    rng: np.random.Generator,
+) -> None:
+    brain = Brain(paradigm.regions, paradigm.signals, events, rng)
+    for (task, run), rows in events.groupby(["task", "run"], sort=False):
+        stem = Path(name) / "func" / f"{name}_task-{task}_run-{run}"
+        shown = [key for key in rows if key not in {"task", "run"} and not key.startswith(HIDDEN)]
+        _write_tsv(folder / f"{stem}_events.tsv", rows[shown].dropna(axis=1, how="all"))
+        if paradigm.regions:
+            seconds = (rows["onset"] + rows["duration"]).max() + SECONDS_AFTER_LAST_EVENT
+            in_run = pd.Series(events.index.isin(rows.index), index=events.index)
+            responses = brain.responses(in_run, scanner.frame_times(seconds), rng)
+            images = scanner.acquire(paradigm.regions, responses, rng)
+            scanner.write(folder / DERIVATIVES / stem, *images)
+
+
+def _write_descriptions(folder: Path, paradigm: Paradigm, sample: dict[str, Participant]) -> None:
+    description = {
+        "Name": f"{paradigm.title} (simulated)",
+        "BIDSVersion": "1.10.0",
+        "GeneratedBy": [{"Name": "latentbold simulate"}],
+    }
+    write_json(folder / "dataset_description.json", description | {"DatasetType": "raw"})
+    first = next(iter(sample.values()))
+    if paradigm.regions:
+        derived = description | {"DatasetType": "derivative"}
+        write_json(folder / DERIVATIVES / "dataset_description.json", derived)
+        for task in first.events["task"].unique():
+            sidecar = {"TaskName": task, "RepetitionTime": paradigm.repetition_time}
+            write_json(folder / f"task-{task}_bold.json", sidecar)
+    facts = [{"participant_id": name, **each.facts} for name, each in sample.items()]
+    _write_tsv(folder / "participants.tsv", pd.DataFrame(facts))
+    for table in first.tables:
+        parts = {name: each.tables[table] for name, each in sample.items()}
+        rows = pd.concat(parts, names=["participant_id"]).reset_index(0)
+        _write_tsv(folder / "sourcedata" / f"{table}.tsv", rows)
+
+
+def _write_tsv(path: Path, table: pd.DataFrame) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    table.to_csv(path, sep="\t", index=False, na_rep="n/a", float_format="%.8g")

@@ -1,0 +1,1 @@
+"""One module per study that can be simulated; each defines a `PARADIGM`."""

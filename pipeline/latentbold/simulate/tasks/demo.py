@@ -1,0 +1,26 @@
+"""The hierarchy task at half its length, without its later phases."""
+
+from dataclasses import replace
+
+from latentbold.simulate.paradigm import findings
+from latentbold.simulate.tasks import hierarchy
+
+PARADIGM = replace(
+    hierarchy.PARADIGM,
+    play=hierarchy.HierarchyTask(blocks=6, runs=2, later_phases=False),
+    n_participants=12,
+    signals=[planted for planted in hierarchy.SIGNALS if planted.modulator != "rank"],
+    planted=[
+        *findings("update.self", "mpfc", "leftAmygdala", "leftHippocampus"),
+        *findings("update.selfVsOther", "mpfc"),
+        *findings("update.power", "leftAmygdala", "leftHippocampus"),
+        *findings("coupling.selfVsOther", "leftAmygdala", "leftHippocampus"),
+    ],
+    null=[
+        *findings("update.other", "mpfc"),
+        *findings("update.self", "motor"),
+        *findings("update.power", "motor"),
+        *findings("coupling.other", "leftAmygdala"),
+        *findings("coupling.selfVsOther", "motor"),
+    ],
+)

@@ -1,0 +1,29 @@
+"""One mixed model, fitted on each behavioural model's latent variables."""
+
+from latentbold import layout
+from latentbold.behaviour.mixed_models import compare_mixed_models
+from latentbold.errors import located
+from latentbold.stages.measures import latent_events
+from latentbold.study.analyses import MixedModel
+from latentbold.tables import write_table
+
+COLUMNS = {
+    "model": "The behavioural model that supplied the latent variables.",
+    "predictor": "The predictor, standardised over all trials.",
+    "estimate": "Its fixed effect, in the outcome's units per SD; n/a if it does not vary.",
+    "se": "Standard error of the estimate.",
+    "z": "Wald statistic.",
+    "p": "Two-sided p-value of z, which is liberal with few participants.",
+    "log_likelihood": "Of the mixed model, at its maximum.",
+    "bic": "k ln(n_trials) - 2 log_likelihood, counting fixed effects and variances.",
+    "n_trials": "Trials fitted, the same for every model.",
+    "converged": "1 if the optimiser converged.",
+    "n_left_out": "Rows that meet `where` but lack the outcome or a predictor.",
+    "delta_bic": "BIC above the lowest.",
+}
+
+
+def run(*, name: str, settings: MixedModel, models: list[str], participants: list[str]) -> None:
+    with located(f"analyses.mixed_models.{name}"):
+        table = compare_mixed_models(settings, {m: latent_events(m, participants) for m in models})
+    write_table(layout.analysis_dir("mixed", name) / "fits.tsv", table, COLUMNS)

@@ -1,0 +1,67 @@
+"""Behavioural summaries, and the tests on them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from latentbold import layout
+from latentbold.behaviour.summaries import compare_levels, measured
+from latentbold.errors import located
+from latentbold.glm.group import regression
+from latentbold.glm.group.design import DESIGN_COLUMNS, build_design, describe_left_out
+from latentbold.stages.measures import Measures
+from latentbold.study.analyses import BehaviourTest
+from latentbold.tables import write_table
+
+VALUES = {
+    "summary": "Its name in the study file.",
+    "participant_id": "The participant.",
+    "level": "The level of `by`; `all` pools the participant's rows.",
+    "value": "The summary.",
+    "n_trials": "The rows behind it.",
+}
+TESTS = {
+    "name": "The summary or test in the study file.",
+    "comparison": "What is tested.",
+    "kind": "one-sample, paired, Welch, or design for a test with a formula.",
+    **regression.RESULT_COLUMNS,
+    "tail": DESIGN_COLUMNS["tail"],
+    "left_out": DESIGN_COLUMNS["left_out"],
+}
+
+
+def run(*, measures: Measures, tests: dict[str, BehaviourTest]) -> None:
+    values = [table.assign(summary=name) for name, table in measures.summarised.items()]
+    rows = [
+        {"name": name, "tail": "both", **row}
+        for name, table in measures.summarised.items()
+        for row in compare_levels(measures.summaries[name], table, measures.participants)
+    ]
+    rows += _across_participants(tests, measures.covariates()) if tests else []
+    folder = layout.analysis_dir("summaries")
+    write_table(
+        folder / "values.tsv",
+        pd.concat([pd.DataFrame(), *values]).reindex(columns=[*VALUES]),
+        VALUES,
+    )
+    write_table(folder / "tests.tsv", pd.DataFrame(rows, columns=[*TESTS]), TESTS)
+
+
+def _across_participants(
+    tests: dict[str, BehaviourTest], covariates: pd.DataFrame
+) -> Iterator[dict[str, Any]]:
+    covariates = covariates.assign(participant_id=covariates.index).rename_axis(None)
+    for name, test in tests.items():
+        with located(f"analyses.tests.{name}"):
+            outcome = measured(test.outcome, covariates)
+            design = build_design(test, covariates[outcome.notna()])
+        absent = dict.fromkeys(outcome.index[outcome.isna()], "no outcome")
+        yield {
+            "name": name,
+            "comparison": f"{test.outcome}: {design.tested}",
+            "kind": "design" if test.design else "one-sample",
+            **regression.test(outcome, design),
+            "tail": design.tail,
+            "left_out": describe_left_out(absent | design.left_out),
+        }

@@ -1,0 +1,91 @@
+"""Reading a study file, and saying what is wrong with it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from latentbold.errors import InputError
+from latentbold.files import read_text
+from latentbold.study.study import Study
+
+EXPECTED = {
+    "int": "a whole number",
+    "float": "a number",
+    "finite": "a number",
+    "bool": "true or false",
+    "string": "one piece of text; put it in quotes if it holds [ ] { } or a colon",
+    "list": "a list such as [a, b]",
+    "tuple": "a list such as [a, b]",
+    "dict": "a set of `key: value` lines",
+    "model": "a set of `key: value` lines",
+}
+
+
+class TextLoader(yaml.CSafeLoader):
+    """Leaves scalars as text, where YAML would turn 010 into 8 and `no` into false.
+
+    The C parser, unlike PyYAML's own, accepts a question mark in a list such as [trans_?].
+    """
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in rules if tag.endswith((":null", ":merge"))]
+        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"'{key.value}' is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_study(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Study:
+    """Read and validate a study file. Relative paths in it start at its folder."""
+    path = Path(path)
+    try:
+        # Trailing tabs are invisible in an editor, and YAML refuses them.
+        lines = [line.rstrip() for line in read_text(path).splitlines()]
+        content = yaml.load("\n".join(lines), TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(
+            f"{path}{line}: {error.problem}. Indent with spaces, give each key once, and put "
+            "quotes around an expression that starts with ` or holds a colon, or commas within { }."
+        ) from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not a text file. Save it again as UTF-8.") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} has no `key: value` lines. `latentbold init` drafts them.")
+    try:
+        context = {"folder": path.absolute().parent}
+        return Study.model_validate(_merged(content, overrides or {}), context=context)
+    except ValidationError as error:
+        problems = dict.fromkeys(_sentence(problem) for problem in error.errors())
+        raise InputError("\n".join(f"{path.name}: {problem}" for problem in problems)) from None
+
+
+def _merged(content: Any, overrides: Any) -> Any:
+    if not (isinstance(content, dict) and isinstance(overrides, Mapping)):
+        return overrides
+    return content | {key: _merged(content.get(key), value) for key, value in overrides.items()}
+
+
+def _sentence(problem: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+    kind = problem["type"]
+    if kind == "value_error":
+        message = str(problem["ctx"]["error"])
+        return f"{key}: {message}" if key else message
+    if kind == "missing":
+        return f"{key} is missing. Add it."
+    if expected := EXPECTED.get(kind.partition("_")[0]):
+        return f"{key} is {problem['input']!r}, but must be {expected}."
+    return f"{key} is {problem['input']!r}, but {problem['msg'].removeprefix('Input ').lower()}."

@@ -1,0 +1,145 @@
+"""The whole study file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from latentbold.errors import InputError, located, match_name
+from latentbold.study.analyses import Analyses
+from latentbold.study.behaviour import Behaviour, ModelChoice
+from latentbold.study.events import EventRules, Exclusions
+from latentbold.study.first_level import FirstLevel
+from latentbold.study.glms import Glm, NeuralComparison, resolve_extends
+from latentbold.study.group import Group
+from latentbold.study.rois import Roi, rois_needed
+from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section, StudyPath
+
+Entity = Literal["ses", "acq", "ce", "rec", "dir", "run", "echo", "part", "res", "cohort"]
+
+
+class Study(Section):
+    title: str | None = Field(None, description="The report's title. Default: the dataset's name.")
+    bids_dir: StudyPath | None = Field(
+        None, description="The BIDS dataset. Not needed with `behaviour.table`."
+    )
+    fmriprep_dir: StudyPath | None = Field(
+        None, description="fMRIPrep's output. Default: derivatives/fmriprep in `bids_dir`."
+    )
+    output_dir: StudyPath = Field(
+        Path("results"), validate_default=True, description="A folder for the results alone."
+    )
+    space: str = Field(
+        "MNI152NLin2009cAsym",
+        description="The space of the images to analyse; `func` for those that name none.",
+    )
+    task: str | None = Field(None, description="The BIDS task. Default: the dataset's only one.")
+    participants: OneOrMore[str] | None = Field(
+        None, min_length=1, description="Whom to analyse. Default: everyone."
+    )
+    participants_table: StudyPath | None = Field(
+        None,
+        description="Covariates, one row per `participant_id`. Default: participants.tsv in "
+        "`bids_dir`.",
+    )
+    entities: dict[Annotated[Entity, AnyCase], OneOrMore[str]] = Field(
+        {},
+        description="The values of BIDS entities to keep, as in `{res: 2, ses: [pre, post]}`, in "
+        "the order they were acquired. `none` chooses files without the entity.",
+    )
+    exclude: Exclusions = Field(Exclusions(), description="Participants and runs to leave out.")
+    events: EventRules = Field(EventRules(), description="How to tidy the study task's events.")
+    behaviour: Behaviour | None = Field(None, description="The models to fit to the choices.")
+    analyses: Analyses = Field(Analyses(), description="Behavioural analyses.")
+    first_level: FirstLevel = Field(FirstLevel(), description="What all GLMs share.")
+    glms: dict[BidsLabel, Glm] = Field({}, description="The GLMs, by name.")
+    rois: dict[str, Roi] = Field({}, description="Regions of interest, by name.")
+    comparisons: dict[BidsLabel, NeuralComparison] = Field(
+        {}, description="Comparisons of GLMs within ROIs, by name."
+    )
+    group: Group = Field(Group(), description="Tests across participants.")
+
+    @field_validator("glms")
+    @classmethod
+    def _resolved(cls, glms: dict[str, Glm]) -> dict[str, Glm]:
+        if len({name.casefold() for name in glms}) < len(glms):
+            raise InputError("two GLMs differ only in letter case. Rename one.")
+        return resolve_extends(glms)
+
+    @model_validator(mode="after")
+    def _has_data(self) -> Self:
+        if self.bids_dir is None and self.table is None:
+            raise InputError("give `bids_dir`, or `behaviour.table` for a study without fMRI.")
+        if self.table and (self.bids_dir or self.glms):
+            raise InputError(
+                "`behaviour.table` is for a study without `bids_dir` and `glms`. To add a table "
+                "to BIDS events, name it under `events.join`."
+            )
+        if not (self.behaviour or self.glms or self.analyses != Analyses()):
+            raise InputError("there is nothing to analyse. Add `behaviour` or `glms`.")
+        return self
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        analyses = self.analyses
+        models: dict[str, Any] = {
+            **{f"glms.{name}.model": [glm.model] for name, glm in self.glms.items()},
+            **{f"analyses.summaries.{n}.model": [s.model] for n, s in analyses.summaries.items()},
+            **{f"analyses.curves.{n}.models": c.models for n, c in analyses.curves.items()},
+            **{
+                f"analyses.mixed_models.{n}.models": m.models
+                for n, m in analyses.mixed_models.items()
+            },
+        }
+        for key, names in models.items():
+            with located(key):
+                for name in filter(None, names or []):
+                    self.model_named(name)
+        with located("rois"):
+            rois_needed(self.rois, self.rois)
+        for name, glm in self.glms.items():
+            with located(f"glms.{name}.ppi.seed"):
+                self.seed_of(glm)
+        for name, comparison in self.comparisons.items():
+            with located(f"comparisons.{name}"):
+                self.competitors(comparison)
+                self.compared_rois(comparison)
+        return self
+
+    @property
+    def table(self) -> Path | None:
+        return self.behaviour.table if self.behaviour else None
+
+    @property
+    def derivatives(self) -> Path | None:
+        """Where the images are, if the study uses any."""
+        if not (self.glms and self.bids_dir):
+            return None
+        return self.fmriprep_dir or self.bids_dir / "derivatives" / "fmriprep"
+
+    @property
+    def models(self) -> dict[str, ModelChoice]:
+        return {model.name: model for model in self.behaviour.models} if self.behaviour else {}
+
+    def model_named(self, name: str) -> ModelChoice:
+        """A model by its name or, as `behaviour.models` may list it, its file's."""
+        stem = Path(name).stem if name.endswith(".py") else name
+        return self.models[match_name(stem, self.models, "entry under behaviour.models named")]
+
+    def seed_of(self, glm: Glm) -> Roi | None:
+        return self._fixed_roi(glm.ppi.seed)[1] if glm.ppi else None
+
+    def competitors(self, comparison: NeuralComparison) -> list[str]:
+        return [match_name(name, self.glms, "GLM") for name in comparison.glms]
+
+    def compared_rois(self, comparison: NeuralComparison) -> dict[str, Roi]:
+        names = comparison.rois or [name for name, roi in self.rois.items() if roi.is_fixed]
+        if not names:
+            raise InputError("GLMs are compared within ROIs, and the study has none. Add `rois`.")
+        return dict(map(self._fixed_roi, names))
+
+    def _fixed_roi(self, name: str) -> tuple[str, Roi]:
+        name = match_name(name, self.rois, "ROI")
+        if not self.rois[name].is_fixed:
+            raise InputError(f"'{name}' must be a sphere, mask or atlas ROI to be used here.")
+        return name, self.rois[name]

@@ -1,0 +1,45 @@
+from latentbold.plan.plan import MODEL_TABLES
+
+
+rule fit_participant:
+    """One participant's fit of a model that a GLM uses."""
+    input: inputs(plan.behaviour.fit)
+    output: directory(layout.fit_dir("{model}", "{participant}"))
+    wildcard_constraints: model=one_of(plan.behaviour.fitted_singly)
+    params: job=settings(plan.behaviour.fit)
+    log: "logs/fit/{model}_{participant}.log"
+    resources: mem_mb=2000
+    shell: RUN_JOB
+
+
+rule fit_sample:
+    """Everyone's fits of a model that no GLM uses."""
+    input: inputs(plan.behaviour.fit)
+    output: [directory(folder) for folder in plan.behaviour.fit_dirs("{model}")]
+    wildcard_constraints: model=one_of(plan.behaviour.fitted_together)
+    params: job=settings(plan.behaviour.fit)
+    log: "logs/fit/{model}.log"
+    threads: 8
+    resources: mem_mb=8000
+    shell: RUN_JOB
+
+
+rule group_latents:
+    """Latent variables from the group's parameters."""
+    input: inputs(plan.behaviour.group_latents)
+    output: directory(layout.group_latents_dir("{model}"))
+    params: job=settings(plan.behaviour.group_latents)
+    log: "logs/fit/{model}_group.log"
+    threads: 8
+    resources: mem_mb=8000
+    shell: RUN_JOB
+
+
+rule compare_models:
+    """The tables of fits and parameters, and each model's index."""
+    input: inputs(plan.behaviour.compare)
+    output: MODEL_TABLES, [layout.BEHAVIOUR / model / "model.json" for model in plan.study.models]
+    params: job=settings(plan.behaviour.compare)
+    log: "logs/fit/comparison.log"
+    resources: mem_mb=1000
+    shell: RUN_JOB

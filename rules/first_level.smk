@@ -1,0 +1,28 @@
+rule prepare_run:
+    """Smooth, mask and scale one run, once for all GLMs."""
+    input: inputs(plan.imaging.prepare)
+    output: directory(layout.prepared_dir("{run}"))
+    params: job=settings(plan.imaging.prepare)
+    log: "logs/prepare/{run}.log"
+    resources: mem_mb=1500
+    shell: RUN_JOB
+
+
+rule build_designs:
+    """One participant's designs, without images."""
+    input: inputs(plan.imaging.regressors)
+    output: directory(layout.designs_dir("{glm}", "{participant}"))
+    params: job=settings(plan.imaging.regressors)
+    log: "logs/regressors/{glm}_{participant}.log"
+    resources: mem_mb=1000
+    shell: RUN_JOB
+
+
+rule fit_glm:
+    """One participant's contrast maps."""
+    input: inputs(plan.imaging.first_level)
+    output: directory(layout.first_level_dir("{glm}", "{participant}"))
+    params: job=settings(plan.imaging.first_level)
+    log: "logs/first_level/{glm}_{participant}.log"
+    resources: mem_mb=3000
+    shell: RUN_JOB

@@ -1,0 +1,19 @@
+rule record_sample:
+    """Who and what is left out, and why."""
+    input: inputs(plan.sample)
+    output: layout.LEFT_OUT
+    params: job=settings(plan.sample)
+    log: "logs/sample.log"
+    resources: mem_mb=500
+    shell: RUN_JOB
+
+
+rule write_report:
+    """The pages, figures and tables."""
+    input: inputs(plan.report)
+    output: directory(layout.REPORT)
+    params: job=settings(plan.report)
+    log: "logs/report.log"
+    threads: 8
+    resources: mem_mb=4000
+    shell: RUN_JOB

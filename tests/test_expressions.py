@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+from latentbold.errors import InputError
+from latentbold.expressions import columns_used, evaluate, holds, numbers
+
+TABLE = pd.DataFrame(
+    {
+        "run_id": ["a", "a", "b", "b"],
+        "gain": [10, 20, np.nan, 40],
+        "trial type": ["Go", "stop", "Go", None],
+        "key": ["1", "2", "NoResp", "1"],
+    }
+)
+NAN = np.nan
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("3", [3, 3, 3, 3]),
+        ("GAIN / 10 - 1", [0, 1, NAN, 3]),
+        ("max(gain, 15) ** 2", [225, 400, NAN, 1600]),
+        ("10 < gain <= 20", [0, 1, 0, 0]),
+        ('`trial type` == "go" and not gain > 10', [1, 0, 1, 0]),
+        ('`trial type` != "go"', [0, 1, 0, 1]),
+        ("key in [1, 2.0]", [1, 1, 0, 1]),
+        ("gain if key == 1 else None", [10, NAN, NAN, 40]),
+        ("missing(gain) or key == 2", [0, 1, 1, 0]),
+        ('startswith(`trial type`, "st")', [0, 1, 0, 0]),
+        ("gain - first(gain)", [0, 10, NAN, 0]),
+        ("previous(gain)", [NAN, 10, NAN, NAN]),
+        ("times_before(1, key)", [0, 1, 1, 1]),
+    ],
+)
+def test_expressions_give_what_they_say(expression, expected):
+    np.testing.assert_array_equal(numbers(expression, TABLE), expected)
+
+
+def test_a_bare_name_may_hold_spaces():
+    assert evaluate("trial type", TABLE).iloc[1] == "stop"
+
+
+def test_arithmetic_agrees_with_pandas(rng):
+    table = pd.DataFrame(rng.normal(size=(50, 3)), columns=list("abc"))
+    for _ in range(50):
+        one, two = rng.choice(["+", "-", "*", "/"], 2)
+        expression = f"-a {one} (b {two} 2.5) {two} c"
+        np.testing.assert_allclose(numbers(expression, table), table.eval(expression))
+
+
+@pytest.mark.parametrize(
+    ("expression", "message"),
+    [
+        ("gian > 1", "no column 'gian'. Did you mean 'gain'"),
+        ("key + 1", "is 'NoResp' at row 2"),
+        ("gain = 1", "Compare with =="),
+        ("gain.sum()", "not allowed"),
+        ("open(gain)", "no function 'open'"),
+        ("1 / (gain - 10)", "infinite at row 0"),
+        ("key in 1", "x in"),
+    ],
+)
+def test_mistakes_are_named(expression, message):
+    with pytest.raises(InputError, match=message):
+        numbers(expression, TABLE)
+
+
+def test_a_value_spelt_two_ways_is_not_guessed_at():
+    with pytest.raises(InputError, match="several ways"):
+        holds('kind == "go"', pd.DataFrame({"kind": ["go", "Go"]}))
+
+
+def test_columns_used_leaves_out_functions_and_text():
+    used = columns_used('abs(Gain) > 1 and `trial type` == "key"', TABLE.columns)
+    assert used == ["gain", "trial type"]

@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import pytest
+from latentbold.errors import InputError
+from latentbold.tables import label, read_table, stack, write_table
+
+CLEAN = "onset\ttrial type\tchosen\n1.5\tgo on\t2\n12.25\tstop\tn/a\n20\tgo on\t-1\n"
+SAVED_AS = {
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\t\t\n\n"),
+    "stray spaces": CLEAN.replace("\t", " \t ").replace("\n", " \n"),
+    "commas": CLEAN.replace("\t", ","),
+    "semicolons and decimal commas": CLEAN.replace("\t", ";").replace(".", ","),
+    "title": "Pilot data, day 2\n" + CLEAN,
+    "padded title": "Pilot data,,\n,,\n" + CLEAN.replace("\t", ","),
+    "trailing separators": CLEAN.replace("\n", "\t\n"),
+    "quotes": CLEAN.replace("go on", '"go on"'),
+    "other blanks": CLEAN.replace("n/a", "NaN"),
+    "typographic minus": CLEAN.replace("-1", "−1"),
+}
+
+
+def saved(tmp_path, content, encoding="utf-8"):
+    path = tmp_path / "table.tsv"
+    path.write_bytes(content.encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
+    table = read_table(saved(tmp_path, SAVED_AS[way])).reset_index(drop=True)
+    expected = {
+        "onset": [1.5, 12.25, 20],
+        "trial type": ["go on", "stop", "go on"],
+        "chosen": [2, np.nan, -1],
+    }
+    pd.testing.assert_frame_equal(table, pd.DataFrame(expected))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a\tb\n1\t2\n3\n4\t5\n", "line 3 has 1 cells"),
+        ("a\tb\n1\t2\t3\n1\t2\n", "line 2 has 3 cells"),
+        ("a\ta\n1\t2\n", "two columns named 'a'"),
+        ("a\tb\n1\t2\na\tb\n", "line 3 repeats"),
+        ("a;b\n1,234;2\n5;3\n", "decimals or thousands"),
+    ],
+)
+def test_an_ambiguous_table_is_refused_with_its_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(saved(tmp_path, content))
+
+
+def test_another_encoding_is_named(tmp_path):
+    with pytest.raises(InputError, match="UTF-8"):
+        read_table(saved(tmp_path, CLEAN, "utf-16"))
+
+
+def test_missing_files_name_their_nearest_neighbour(tmp_path):
+    saved(tmp_path, CLEAN)
+    with pytest.raises(InputError, match=r"Did you mean 'table\.tsv'"):
+        read_table(tmp_path / "tabel.tsv")
+
+
+def test_rows_are_indexed_by_their_line(tmp_path):
+    assert list(read_table(saved(tmp_path, "title\n\na\tb\n1\t2\n\n3\t4\n")).index) == [4, 6]
+
+
+def test_codes_for_no_value_leave_a_numeric_column(tmp_path):
+    table = read_table(saved(tmp_path, "a\tb\n-99.0\tnoresp\n3\t1\n"), missing=["-99", "NoResp"])
+    np.testing.assert_array_equal(table, [[np.nan, np.nan], [3, 1]])
+
+
+def test_numbers_survive_writing_exactly(tmp_path, rng):
+    table = pd.DataFrame({"x": rng.normal(size=200) * 10.0 ** rng.integers(-30, 30, 200), "y": 1})
+    write_table(tmp_path / "t.tsv", table, {"x": "Random."})
+    np.testing.assert_array_equal(read_table(tmp_path / "t.tsv"), table)
+
+
+def test_formulas_stay_text_in_spreadsheets_and_read_back_unchanged(tmp_path):
+    names = ["=1+1", "@sum", "-left", "plain"]
+    write_table(tmp_path / "t.tsv", pd.DataFrame({"roi": names, "=x": -1.5}), {})
+    lines = (tmp_path / "t.tsv").read_text().splitlines()
+    assert lines[:2] == ["roi\t'=x", "'=1+1\t-1.5"]
+    assert read_table(tmp_path / "t.tsv").to_dict("list") == {"roi": names, "=x": [-1.5] * 4}
+
+
+def test_codes_have_one_spelling():
+    assert {label(value) for value in (1, 1.0, "1.0", " 01", True, np.int8(1))} == {"1"}
+
+
+def test_runs_whose_headers_differ_in_case_share_columns():
+    stacked = stack([pd.DataFrame({"RT": [1]}), pd.DataFrame({"rt": [2]})])
+    assert stacked.to_dict("list") == {"RT": [1, 2]}
