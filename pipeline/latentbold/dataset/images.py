@@ -15,7 +15,8 @@ from nibabel.spatialimages import HeaderDataError
 from latentbold.errors import InputError
 from latentbold.files import require
 
-CHUNK_BYTES = 2**24
+CHUNK_BYTES = 2**23
+READ_BYTES = 2**18  # gzip copies what it reads, which is quicker while that fits the cache
 GRID_TOLERANCE_MM = 1e-3
 _DAMAGE = (EOFError, OSError, ImageFileError, HeaderDataError, zlib.error, isal_zlib.error)
 
@@ -53,7 +54,9 @@ def volume_chunks(path: Path) -> Iterator[np.ndarray]:
         stream.read(stored.offset)
         for start in range(0, n_volumes, step):
             chunk = np.empty((min(step, n_volumes - start), z, y, x), stored.dtype)
-            if stream.readinto(chunk.reshape(-1).view(np.uint8)) < chunk.nbytes:
+            raw = chunk.reshape(-1).view(np.uint8)
+            pieces = np.split(raw, range(READ_BYTES, raw.size, READ_BYTES))
+            if sum(map(stream.readinto, pieces)) < raw.size:
                 raise EOFError
             if (stored.slope, stored.inter) != (1, 0):
                 chunk = chunk * stored.slope + stored.inter

@@ -32,28 +32,33 @@ def check_glm(
 ) -> list[str]:
     """What is wrong with the GLM's events for one participant. See also `check_contrasts`."""
     columns = _Columns(glm, events, latent_names)
-    problems = []
-    for name, event in glm.events.items():
+
+    def problems(chosen: dict[str, Event]) -> list[str]:
+        known, table = {}, events.reset_index(drop=True)
         try:
             with located(MISSED):
                 missed = glm.missed if columns.known(glm.missed) else None
-            with located(f"events.{name}"):
-                if (known := columns.known_part(event)) is None:
-                    continue
-                table = _with_possible_misses(known, events) if glm.model else events
-            alone = glm.model_copy(update={"events": {name: known}, "missed": missed})
-            collect_trials(alone, table, scans)
+            for name, event in chosen.items():
+                with located(f"events.{name}"):
+                    if part := columns.known_part(event):
+                        known[name] = part
+                        table = _with_possible_misses(part, table) if glm.model else table
+            collect_trials(glm.model_copy(update={"events": known, "missed": missed}), table, scans)
         except InputError as error:
-            problems.append(str(error))
-    return list(dict.fromkeys(problems))
+            return [str(error)]
+        return []
+
+    if not (first := problems(glm.events)):
+        return []
+    each = [problem for name, event in glm.events.items() for problem in problems({name: event})]
+    return list(dict.fromkeys(each or first))
 
 
 def _with_possible_misses(event: Event, events: pd.DataFrame) -> pd.DataFrame:
     """Until the model says which trials were missed, allow that those without a duration were."""
-    if MISSED_RESPONSE in events:
-        return events
     undecided = numbers(event.duration, events[holds(event.where, events)]).isna()
-    return events.assign(**{MISSED_RESPONSE: undecided.astype(int)})
+    missed = undecided.reindex(events.index, fill_value=False) | events.get(MISSED_RESPONSE, False)
+    return events.assign(**{MISSED_RESPONSE: missed})
 
 
 def regressor_names(glm: Glm, events: pd.DataFrame, latent_names: Collection[str] = ()) -> set[str]:

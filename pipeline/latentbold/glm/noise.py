@@ -6,7 +6,7 @@ from latentbold.dataset.images import unmask
 from latentbold.dataset.smoothing import Smoother
 
 COEFFICIENTS = np.arange(-90, 96) / 100
-POOLING_FWHM_MM = 8
+POOLING_FWHM_MM = 15
 
 
 def neighbour_sums(series: np.ndarray) -> np.ndarray:

@@ -1,15 +1,15 @@
 """Generalised psychophysiological interactions: the seed's series, and its products with tasks."""
 
 import numpy as np
-from scipy.linalg import cho_solve_banded, cholesky_banded
-from scipy.optimize import minimize_scalar
+from scipy.linalg import solveh_banded
 
 from latentbold.glm.convolution import OVERSAMPLING, Timeline
 from latentbold.glm.subspace import Subspace
 from latentbold.glm.trials import PPI_PREFIX, SEED
 from latentbold.study.glms import Ppi
 
-NOISE_TO_SIGNAL = (1e-2, 1e2)
+# Fixed, because a ratio fitted to each run would shrink each run's terms by a different amount.
+NOISE_TO_SIGNAL = 0.5
 
 
 def eigenvariate(voxels: np.ndarray) -> np.ndarray:
@@ -21,26 +21,18 @@ def eigenvariate(voxels: np.ndarray) -> np.ndarray:
 def deconvolve(seed: np.ndarray, nuisance: Subspace, timeline: Timeline) -> np.ndarray:
     """The expected neural signal x on the timeline, given seed = Hx + nuisance + noise.
 
-    With white priors on x and on the noise, x = H'(HH' + λI)⁻¹(seed − nuisance fit). The ratio λ
-    maximises the restricted likelihood. HH' is banded, so the work is linear in the run's length.
+    With white priors on x and on the noise this is ridge regression, x = H'(HH' + λI)⁻¹r, where r
+    is the seed less its generalised least-squares fit by the nuisance. HH' is banded, so the work
+    is linear in the run's length.
     """
     kernel, confounds = timeline.kernel, nuisance.basis
     overlap = np.correlate(kernel, kernel, "full")[len(kernel) - 1 :: OVERSAMPLING][: len(seed)]
-
-    def solved(log_ratio: float) -> tuple[float, np.ndarray]:
-        bands = np.repeat(overlap[:, None], len(seed), axis=1)
-        bands[0] += np.exp(log_ratio) * overlap[0]
-        factor = cholesky_banded(bands, lower=True)
-        weighted = cho_solve_banded((factor, True), np.column_stack([seed, confounds]))
-        information = confounds.T @ weighted[:, 1:]
-        fit = np.linalg.solve(information, confounds.T @ weighted[:, 0])
-        weights = weighted[:, 0] - weighted[:, 1:] @ fit
-        determinants = 2 * np.log(factor[0]).sum() + np.linalg.slogdet(information)[1]
-        return nuisance.dof * np.log(seed @ weights) + determinants, weights
-
-    best = minimize_scalar(lambda x: solved(x)[0], bounds=np.log(NOISE_TO_SIGNAL), method="bounded")
+    bands = np.repeat(overlap[:, None], len(seed), axis=1)
+    bands[0] *= 1 + NOISE_TO_SIGNAL
+    weighted = solveh_banded(bands, np.column_stack([seed, confounds]), lower=True)
+    fit = np.linalg.solve(confounds.T @ weighted[:, 1:], confounds.T @ weighted[:, 0])
     at_volumes = np.zeros(timeline.scanned.sum())
-    at_volumes[::OVERSAMPLING] = solved(best.x)[1]
+    at_volumes[::OVERSAMPLING] = weighted[:, 0] - weighted[:, 1:] @ fit
     return np.convolve(at_volumes, kernel[::-1])
 
 

@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from latentbold.glm.evidence import Competitors, competing_correlations, evidence
+from scipy import stats
+
+
+@pytest.fixture
+def runs(rng):
+    def one_run():
+        main, true, other = rng.standard_normal((3, 150))
+        tasks = {
+            "true": pd.DataFrame({"cue": main, "cue_update": true}),
+            "rival": pd.DataFrame({"cue": main, "cue_update": 0.8 * true + 0.6 * other}),
+            "larger": pd.DataFrame({"cue": main, "cue_update": true, "cue_other": other}),
+        }
+        return Competitors(np.vander(np.linspace(-1, 1, 150), 3), tasks)
+
+    return [one_run() for _ in range(3)]
+
+
+def test_the_generating_design_wins_on_both_criteria(runs, ar_noise):
+    tables = [
+        evidence(
+            runs,
+            [
+                r.tasks["true"].to_numpy().sum(axis=1) / 2 + ar_noise(0.4, 150, 1)[:, 0]
+                for r in runs
+            ],
+            "ar1",
+        )
+        for _ in range(40)
+    ]
+    means = pd.concat(tables).groupby("glm").mean()
+    assert means["bic"].idxmin() == means["held_out_log_likelihood"].idxmax() == "true"
+
+
+def test_bic_differences_equal_statsmodels(runs, rng):
+    y = rng.standard_normal(150)
+    found = evidence(runs[:1], [y], "ols")
+    designs = [np.column_stack([task, runs[0].nuisance]) for task in runs[0].tasks.values()]
+    expected = [sm.OLS(y, design).fit().bic for design in designs]
+    np.testing.assert_allclose(np.diff(found["bic"]), np.diff(expected))
+    assert found["held_out_log_likelihood"].isna().all()
+
+
+def test_held_out_likelihood_equals_a_plain_prediction(runs, rng):
+    runs = [Competitors(np.empty((150, 0)), run.tasks) for run in runs[:2]]
+    series = [run.tasks["true"]["cue"].to_numpy() + rng.standard_normal(150) for run in runs]
+    expected = 0
+    for train, test in [(0, 1), (1, 0)]:
+        fit = sm.OLS(series[train], runs[train].tasks["true"]).fit()
+        predicted = fit.predict(runs[test].tasks["true"])
+        expected += stats.norm.logpdf(series[test], predicted, fit.scale**0.5).sum()
+    assert evidence(runs, series, "ols")["held_out_log_likelihood"][0] == pytest.approx(expected)
+
+
+def test_only_regressors_that_differ_are_correlated(runs):
+    conditions = {glm: {"cue": "cue", "cue_update": "cue"} for glm in ("true", "rival")}
+    (row,) = competing_correlations(runs, conditions).itertuples()
+    assert (row.regressor_a, row.regressor_b) == ("cue_update", "cue_update")
+    assert row.r == pytest.approx(0.8, abs=0.05)
