@@ -18,7 +18,14 @@ from latentbold.files import require
 CHUNK_BYTES = 2**23
 READ_BYTES = 2**18  # gzip copies what it reads, which is quicker while that fits the cache
 GRID_TOLERANCE_MM = 1e-3
-_DAMAGE = (EOFError, OSError, ImageFileError, HeaderDataError, zlib.error, isal_zlib.error)
+_DAMAGE: tuple[Any, ...] = (
+    EOFError,
+    OSError,
+    ImageFileError,
+    HeaderDataError,
+    zlib.error,
+    isal_zlib.error,
+)
 
 
 @contextmanager

@@ -143,7 +143,7 @@ def _stream(
     positions = file_positions(mask)
     total, squares, stored_total = np.zeros((3, len(positions)))
     n_not_finite = np.zeros(mask.T.shape, np.int32)
-    n_volumes, first = 0, None
+    n_volumes, first = 0, np.empty(0)
     for chunk in volume_chunks(bold):
         for volume in chunk:
             if not (finite := np.isfinite(volume)).all():
@@ -155,7 +155,7 @@ def _stream(
             stored = smoother(volume) if smoother else values
             store.write(stored.data)
             stored_total += stored
-            first = values if first is None else first
+            first = first if first.size else values
             change = values - first
             total += change
             squares += change * change

@@ -12,8 +12,9 @@ import pandas as pd
 
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, located, suggestion
-from latentbold.expressions import columns_used, holds, numbers
+from latentbold.expressions import columns_used, evaluate, holds
 from latentbold.glm.contrasts import parse_contrast
+from latentbold.glm.rows import levels
 from latentbold.glm.trials import (
     MISSED,
     MISSED_RESPONSE,
@@ -21,7 +22,6 @@ from latentbold.glm.trials import (
     SEED,
     collect_trials,
     identifier,
-    levels,
     regressor_name,
 )
 from latentbold.study.glms import Event, Glm
@@ -56,9 +56,9 @@ def check_glm(
 
 def _with_possible_misses(event: Event, events: pd.DataFrame) -> pd.DataFrame:
     """Until the model says which trials were missed, allow that those without a duration were."""
-    undecided = numbers(event.duration, events[holds(event.where, events)]).isna()
-    missed = undecided.reindex(events.index, fill_value=False) | events.get(MISSED_RESPONSE, False)
-    return events.assign(**{MISSED_RESPONSE: missed})
+    rows = events[holds(event.where, events)]
+    undecided = evaluate(event.duration, rows).isna().reindex(events.index, fill_value=False)
+    return events.assign(**{MISSED_RESPONSE: undecided | (events.get(MISSED_RESPONSE) == 1)})
 
 
 def regressor_names(glm: Glm, events: pd.DataFrame, latent_names: Collection[str] = ()) -> set[str]:

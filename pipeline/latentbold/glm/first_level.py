@@ -30,7 +30,8 @@ class ParticipantFit:
         self._fits: dict[str, RunFit] = {}
         self._rows: dict[tuple[str, str, int], int] = {}
         for design in designs:
-            run, contrasts = design.scan.name, []
+            run = design.scan.name
+            contrasts: list[np.ndarray] = []
             for name, plan in plans.items():
                 for index, part in enumerate(plan.parts):
                     if run in part:

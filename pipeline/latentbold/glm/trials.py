@@ -10,14 +10,12 @@ import pandas as pd
 
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, located
-from latentbold.expressions import evaluate, holds, numbers
+from latentbold.expressions import holds
+from latentbold.glm.rows import RUN, EventRows, TrialSet
 from latentbold.study.glms import Event, Glm
-from latentbold.tables import labels, row_place
 
-RUN, MISSED_RESPONSE = "run_id", "missed_response"
-MISSED, NO_LEVEL = "missed", "na"
+MISSED, MISSED_RESPONSE = "missed", "missed_response"
 SEED, PPI_PREFIX = "seed", "ppi_"
-HRF_LENGTH_S = 32
 MOST_REGRESSORS = 500
 SIGN_WORDS = {"+": "plus", "<": "lt", ">": "gt"}
 
@@ -56,132 +54,55 @@ def identifier(text: str) -> str:
     return re.sub(r"\W+", "_", text).strip("_") or "_"
 
 
+def regressor_name(*parts: str) -> str:
+    return "_".join(map(identifier, parts))
+
+
 def collect_trials(glm: Glm, events: pd.DataFrame, scans: Sequence[Scan]) -> Trials:
     """A participant's regressors in every run, with modulators centred and scaled."""
     events = events[events[RUN].isin([scan.name for scan in scans])].reset_index(drop=True)
-    missed = missed_rows(glm, events)
     regressors: list[Regressor] = []
     left_out: Counter[tuple[str, str]] = Counter()
+    if events.empty:
+        return Trials(regressors, left_out)
+    missed = _missed_rows(glm, events)
     meanings: dict[str, str] = {}
     for name, event in glm.events.items():
         with located(f"events.{name}"):
-            rows = events[holds(event.where, events)]
-            table = _trial_table(event, rows, missed[rows.index])
+            rows = EventRows(event, events, missed)
             for scan in scans:
-                trials = _usable(table[table["run"] == scan.name], scan, events, left_out)
-                for level, group in trials.groupby("level", sort=True):
-                    for regressor, meaning in _regressors(name, event, level, group, scan.name):
+                for trials in rows.in_run(scan, left_out):
+                    for regressor, meaning in _regressors(name, event, trials, scan.name):
                         _claim(regressor.name, meaning, meanings)
                         regressors.append(regressor)
     return Trials(_scaled(regressors, glm), left_out)
 
 
-def missed_rows(glm: Glm, events: pd.DataFrame) -> pd.Series:
-    missed = pd.Series(False, index=events.index)
+def _missed_rows(glm: Glm, events: pd.DataFrame) -> np.ndarray:
+    missed = np.zeros(len(events), bool)
     if glm.model and MISSED_RESPONSE in events:
-        missed |= events[MISSED_RESPONSE] == 1
+        missed |= (events[MISSED_RESPONSE] == 1).to_numpy()
     if glm.missed:
         with located("missed"):
-            missed |= holds(glm.missed, events)
+            missed |= holds(glm.missed, events).to_numpy()
     return missed
 
 
-def levels(event: Event, rows: pd.DataFrame) -> pd.Series:
-    """Each row's values of the `by` columns, as a tuple."""
-    values = [labels(evaluate(by, rows)).fillna(NO_LEVEL) for by in event.by]
-    tuples = list(zip(*values, strict=True)) if values else [()] * len(rows)
-    return pd.Series(tuples, index=rows.index, dtype=object)
-
-
-def regressor_name(*parts: str) -> str:
-    return "_".join(map(identifier, parts))
-
-
-def _trial_table(event: Event, rows: pd.DataFrame, missed: pd.Series) -> pd.DataFrame:
-    """Columns run, onset, duration, missed and level, and one numbered column per modulator."""
-    answered = rows[~missed]
-    table = pd.DataFrame({"run": rows[RUN], "missed": missed})
-    table["onset"] = numbers(event.onset, rows)
-    table["duration"] = numbers(event.duration, rows)
-    level = levels(event, answered).to_dict()
-    # The empty string keeps missed trials apart from a level that is itself called "missed".
-    table["level"] = pd.Series([level.get(i, (MISSED, "")) for i in rows.index], rows.index, object)
-    for position, (_, expression) in enumerate(event.named_modulators):
-        table[position] = numbers(expression, answered)
-
-    # A trial without a response has no response time: it lasted as long as the slowest one.
-    unanswered = table["missed"] & table["duration"].isna()
-    table.loc[unanswered, "duration"] = np.nan_to_num(table["duration"].max())
-    if (bad := (table["onset"].notna() & ~(table["duration"] >= 0)).to_numpy()).any():
-        position = int(bad.argmax())
-        value = table["duration"].astype(object).fillna("n/a").iloc[position]
-        raise InputError(
-            f"the duration is {value} at {row_place(rows, position)}. "
-            "Give `duration` as seconds, 0 or more. If the trial was missed, mark such trials "
-            "with the GLM's `missed`, and list any code for no value under events.missing."
-        )
-    return table
-
-
-def _usable(
-    trials: pd.DataFrame, scan: Scan, events: pd.DataFrame, left_out: Counter[tuple[str, str]]
-) -> pd.DataFrame:
-    """One run's trials that can show in its volumes, each once."""
-    timed = trials[trials["onset"].notna()]
-    first, last = scan.times[[0, -1]]
-    seen = (timed["onset"] < last) & (timed["onset"] + timed["duration"] > first - HRF_LENGTH_S)
-    _check_units(timed, seen, scan, events)
-    distinct = timed[seen].drop_duplicates()
-    if (clash := distinct.duplicated(["level", "onset", "duration"])).any():
-        raise InputError(
-            f"{row_place(events, clash.idxmax())} has the onset and duration of an earlier row, "
-            "but other modulator values. Choose one row per trial with `where`, or separate "
-            "the rows with `by`."
-        )
-    left_out[scan.name, "without_onset"] += len(trials) - len(timed)
-    left_out[scan.name, "outside"] += int((~seen).sum())
-    left_out[scan.name, "duplicated"] += int(seen.sum()) - len(distinct)
-    return distinct
-
-
-def _check_units(timed: pd.DataFrame, seen: pd.Series, scan: Scan, events: pd.DataFrame) -> None:
-    length = scan.n_volumes * scan.tr
-    onsets, durations = timed["onset"], timed["duration"]
-    # One late row, such as a closing screen, is no sign of a wrong clock.
-    if seen.mean() < 0.5 and (len(timed) > 1 or onsets.abs().max() > 2 * length):
-        if onsets.max() - onsets.min() > 10 * length:
-            cause = "They look like milliseconds: set `onset: onset / 1000`."
-        elif onsets.max() - onsets.min() < length:
-            cause = "They look like a raw clock: subtract the time of the first volume."
-        else:
-            cause = "Check the TR, and that the run was not cut short; if it was, exclude it."
-        raise InputError(
-            f"{(~seen).sum()} of {len(timed)} onsets lie outside {scan.name}, which lasts "
-            f"{length:g} s; {row_place(events, (~seen).idxmax())} has {onsets[~seen].iloc[0]:g}. "
-            + cause
-        )
-    if durations.max() > 2 * length or durations.sum() > 10 * length:
-        raise InputError(
-            f"durations reach {durations.max():g} at {row_place(events, durations.idxmax())}, but "
-            f"{scan.name} lasts {length:g} s. If they are milliseconds, divide `duration` by 1000."
-        )
-
-
 def _regressors(
-    name: str, event: Event, level: tuple[str, ...], trials: pd.DataFrame, run: str
+    name: str, event: Event, trials: TrialSet, run: str
 ) -> Iterator[tuple[Regressor, str]]:
     """One level's regressors in one run, each with words for what it stands for."""
-    condition = regressor_name(name, *filter(None, level))
-    timing = trials["onset"].to_numpy(), trials["duration"].to_numpy()
-    main = Regressor(condition, run, condition, *timing, np.ones(len(trials)))
-    if trials["missed"].any():
+    level = (MISSED,) if trials.level is None else trials.level
+    condition, ones = regressor_name(name, *level), np.ones(len(trials.onsets))
+    main = Regressor(condition, run, condition, trials.onsets, trials.durations, ones)
+    if trials.level is None:
         yield main, f"the missed trials of '{name}'"
         return
     meaning = f"event '{name}'" + "".join(f" at level '{value}'" for value in level)
     yield main, meaning
     patterns: set[bytes] = set()
     for position, (modulator, expression) in enumerate(event.named_modulators):
-        values = trials[position].to_numpy()
+        values = trials.values[:, position]
         gaps = np.isnan(values)
         modulated = replace(
             main,

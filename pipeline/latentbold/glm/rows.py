@@ -1,0 +1,123 @@
+"""The rows of one event: their times, levels and modulator values, checked against the scans."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from latentbold.dataset.scan import Scan
+from latentbold.errors import InputError
+from latentbold.expressions import evaluate, holds, numbers
+from latentbold.study.glms import Event
+from latentbold.tables import labels, row_place
+
+RUN = "run_id"
+NO_LEVEL = "na"
+HRF_LENGTH_S = 32
+
+Level = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TrialSet:
+    """One run's trials at one level, or its missed trials if `level` is None."""
+
+    level: Level | None
+    onsets: np.ndarray
+    durations: np.ndarray
+    values: np.ndarray
+    """(trials, modulators), with NaN for gaps."""
+
+
+def levels(event: Event, rows: pd.DataFrame) -> list[Level]:
+    """Each row's values of the `by` columns."""
+    values = [labels(evaluate(by, rows)).fillna(NO_LEVEL).tolist() for by in event.by]
+    return list(zip(*values, strict=True)) if values else [()] * len(rows)
+
+
+class EventRows:
+    """The rows that meet an event's `where`. Missed trials need no level and no modulators."""
+
+    def __init__(self, event: Event, events: pd.DataFrame, missed: np.ndarray) -> None:
+        chosen = holds(event.where, events).to_numpy()
+        self._rows, missed = events[chosen], missed[chosen]
+        answered = self._rows[~missed] if missed.any() else self._rows
+        self._runs = self._rows[RUN].to_numpy()
+        self._onsets = numbers(event.onset, self._rows).to_numpy()
+        self._durations = self._checked_durations(event, missed)
+        answered_levels = iter(levels(event, answered))
+        self._levels = [None if miss else next(answered_levels) for miss in missed]
+        self._values = np.zeros((len(missed), len(event.modulators)))
+        for position, (_, expression) in enumerate(event.named_modulators):
+            self._values[~missed, position] = numbers(expression, answered).to_numpy()
+
+    def in_run(self, scan: Scan, left_out: Counter[tuple[str, str]]) -> list[TrialSet]:
+        """The trials that can show in the run's volumes, each once. The rest are counted."""
+        in_run = np.flatnonzero(self._runs == scan.name)
+        timed = in_run[~np.isnan(self._onsets[in_run])]
+        onsets, (first, last) = self._onsets[timed], scan.times[[0, -1]]
+        seen = (onsets < last) & (onsets + self._durations[timed] > first - HRF_LENGTH_S)
+        if timed.size:
+            self._check_units(timed, timed[~seen], scan)
+        by_level = self._distinct(timed[seen])
+        left_out[scan.name, "without_onset"] += len(in_run) - len(timed)
+        left_out[scan.name, "outside"] += int((~seen).sum())
+        left_out[scan.name, "duplicated"] += int(seen.sum()) - sum(map(len, by_level.values()))
+        return [
+            TrialSet(level, self._onsets[rows], self._durations[rows], self._values[rows])
+            for level, rows in sorted(by_level.items(), key=lambda item: (item[0] is None, item[0]))
+        ]
+
+    def _checked_durations(self, event: Event, missed: np.ndarray) -> np.ndarray:
+        durations = numbers(event.duration, self._rows).to_numpy(copy=True)
+        # A trial without a response has no response time: it lasted as long as the slowest one.
+        durations[missed & np.isnan(durations)] = np.nanmax(durations, initial=0)
+        if (bad := ~np.isnan(self._onsets) & ~(durations >= 0)).any():
+            row = int(bad.argmax())
+            value = "n/a" if np.isnan(durations[row]) else f"{durations[row]:g}"
+            raise InputError(
+                f"the duration is {value} at {row_place(self._rows, row)}. Give `duration` as "
+                "seconds, 0 or more. If the trial was missed, mark such trials with the GLM's "
+                "`missed`, and list any code for no value under events.missing."
+            )
+        return durations
+
+    def _distinct(self, rows: np.ndarray) -> dict[Level | None, list[int]]:
+        by_level: dict[Level | None, list[int]] = {}
+        earliest: dict[tuple[object, ...], int] = {}
+        for row in rows.tolist():
+            level = self._levels[row]
+            twin = earliest.setdefault((level, self._onsets[row], self._durations[row]), row)
+            if twin == row:
+                by_level.setdefault(level, []).append(row)
+            elif not np.array_equal(self._values[row], self._values[twin], equal_nan=True):
+                raise InputError(
+                    f"{row_place(self._rows, row)} has the onset and duration of an earlier row, "
+                    "but other modulator values. Choose one row per trial with `where`, or "
+                    "separate the rows with `by`."
+                )
+        return by_level
+
+    def _check_units(self, timed: np.ndarray, outside: np.ndarray, scan: Scan) -> None:
+        length = scan.n_volumes * scan.tr
+        onsets, durations = self._onsets[timed], self._durations[timed]
+        # An event that happens once, such as a closing screen, may well follow the last volume.
+        if len(outside) > len(timed) / 2 and (len(timed) > 1 or abs(onsets[0]) > 2 * length):
+            if np.ptp(onsets) > 10 * length:
+                cause = "They look like milliseconds: set `onset: onset / 1000`."
+            elif np.ptp(onsets) < length:
+                cause = "They look like a raw clock: subtract the time of the first volume."
+            else:
+                cause = "Check the TR, and that the run was not cut short; if it was, exclude it."
+            raise InputError(
+                f"{len(outside)} of {len(timed)} onsets lie outside {scan.name}, which lasts "
+                f"{length:g} s; {row_place(self._rows, outside[0])} has "
+                f"{self._onsets[outside[0]]:g}. {cause}"
+            )
+        if durations.max() > 2 * length or durations.sum() > 10 * length:
+            place = row_place(self._rows, timed[durations.argmax()])
+            raise InputError(
+                f"durations reach {durations.max():g} at {place}, but {scan.name} lasts "
+                f"{length:g} s. If they are milliseconds, divide `duration` by 1000."
+            )
