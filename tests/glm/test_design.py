@@ -33,7 +33,7 @@ def test_columns_match_spm(reference_data, designs_of, shape, mode):
     )
     for ours, theirs in [("e", "main"), ("e_response_time", "response_time"), ("e_value", "value")]:
         expected = spm[f"{shape}_{mode}_{theirs}"]
-        print("SPM", np.corrcoef(design.task[ours], expected)[0, 1])
+        print("r with SPM:", np.corrcoef(design.task[ours], expected)[0, 1])
         assert np.corrcoef(design.task[ours], expected)[0, 1] > 0.999
         assert design.task[ours].std() == pytest.approx(expected.std(ddof=0), rel=0.06)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from latentbold.glm.evidence import Competitors, competing_correlations, evidence
+from latentbold.glm.evidence import Competitors, competing_correlations, evidence, summarise
 from scipy import stats
 
 
@@ -61,3 +61,15 @@ def test_only_regressors_that_differ_are_correlated(runs):
     (row,) = competing_correlations(runs, conditions).itertuples()
     assert (row.regressor_a, row.regressor_b) == ("cue_update", "cue_update")
     assert row.r == pytest.approx(0.8, abs=0.05)
+
+
+def test_the_summary_is_a_paired_test_against_the_best(rng):
+    bic = rng.normal([500, 504], 3, (12, 2))
+    bic[0] = np.nan
+    table = pd.DataFrame(
+        {"participant_id": np.repeat(range(12), 2), "roi": "r", "glm": ["b", "a"] * 12}
+    ).assign(bic=bic.ravel(), held_out_log_likelihood=np.nan)
+    best, other = summarise(table).itertuples()
+    assert (best.glm, best.n, best.n_missing, best.mean_difference) == ("b", 11, 1, 0)
+    assert best.n_best == np.sum(bic[:, 0] < bic[:, 1])
+    assert (other.t, other.p) == pytest.approx(tuple(stats.ttest_rel(*bic[1:].T)))

@@ -29,7 +29,7 @@ def test_terms_correlate_with_spms(reference_data, number):
     stimulus = np.interp(timeline.times, (np.arange(len(task)) + 0.5) * tr / bins, task, left=0)
     constant = Subspace(np.ones((len(seed), 1)))
     terms = interactions(seed[:, None], {"task": stimulus}, constant, timeline, Ppi(seed="s"))
-    print("PPI", np.corrcoef(terms["ppi_task"], spm["spm_ppi"])[0, 1])
+    print("r with SPM:", np.corrcoef(terms["ppi_task"], spm["spm_ppi"])[0, 1])
     assert np.corrcoef(terms["ppi_task"], spm["spm_ppi"])[0, 1] > 0.75
 
 
@@ -88,7 +88,6 @@ def ppi_t_values(rng, designs_of, ar_noise):
 )
 def test_coupling_planted_at_the_neural_level_is_found(ppi_t_values, planted, target):
     group = stats.ttest_1samp(ppi_t_values(target, 16)[:, :, 0], 0)
-    print("PLANTED", group)
     assert group.statistic[planted] > 0 and group.pvalue[planted] < 0.001
 
 
@@ -100,5 +99,5 @@ def test_coupling_planted_at_the_neural_level_is_found(ppi_t_values, planted, ta
 )
 def test_no_change_in_coupling_gives_nominal_false_positives(ppi_t_values, target, deconvolve):
     rates = np.mean(np.abs(ppi_t_values(target, 60, deconvolve=deconvolve)) > 1.973, axis=(0, 2))
-    print("NULL", rates)
+    print("false-positive rates:", rates)
     assert np.all((rates > 0.035) & (rates < 0.065))

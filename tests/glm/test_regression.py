@@ -62,7 +62,7 @@ def test_null_ar_data_give_nominal_false_positives(
     designs = designs_of(rows, {"block": {}}, [scan])
     fit, _ = fitted(designs, [ar_noise(rho, 200, 27000)], "block", shape=(30, 30, 30))
     rate = np.mean(np.abs(fit.maps("c")["z"]) > 1.96)
-    print("FPR", n_confounds, len(censored), rho, rate, fit.median_ar("r"))
+    print("false-positive rate:", rate)
     assert 0.04 < rate < 0.06
     assert fit.median_ar("r") == pytest.approx(rho, abs=0.03)
 

@@ -8,12 +8,16 @@ import pandas as pd
 import pytest
 from latentbold import layout
 from latentbold.dataset.images import load_map
+from latentbold.dataset.prepared import load_prepared
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource
+from latentbold.dataset.scan import read_scan
 from latentbold.errors import InputError
 from latentbold.glm import noise
+from latentbold.glm.estimability import plan_contrasts
+from latentbold.glm.first_level import ParticipantFit
 from latentbold.glm.outputs import design_file, table_file
-from latentbold.stages import evidence, first_level, prepare, regressors
+from latentbold.stages import evidence, first_level, neural_comparison, prepare, regressors
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
 from latentbold.study.rois import Roi
@@ -85,7 +89,10 @@ def test_maps_equal_first_level_models_with_whitening_set_alike(runs, noise_mode
         ("z", "z_score"),
     ]:
         values = expected[theirs].get_fdata()
-        print("FLM", np.abs(result("c", ours) - values).max() / np.abs(values).max())
+        print(
+            "largest relative difference:",
+            np.abs(result("c", ours) - values).max() / np.abs(values).max(),
+        )
         np.testing.assert_allclose(result("c", ours), values, atol=1e-4 * np.abs(values).max())
 
 
@@ -150,10 +157,12 @@ def test_evidence_favours_the_planted_modulator(runs):
     assert table.loc["outside", "bic"].isna().all()
     (r,) = read_table(table_file(Path("out"), "sub-01", "correlations"))["r"]
     assert 0.6 < r < 0.95
+    neural_comparison.run(participants={"sub-01": Path("out")}, folder=Path("group"))
+    assert read_table(Path("group/summary.tsv"))["n_best"].tolist() == [1, 0, 1, 0]
 
 
-@pytest.mark.reference
-def test_houses_beat_faces_in_the_haxby_slice(reference_data):
+@pytest.fixture
+def haxby(reference_data):
     root = reference_data / "haxby-slice"
     runs = []
     for number in range(1, 13):
@@ -170,11 +179,39 @@ def test_houses_beat_faces_in_the_haxby_slice(reference_data):
                 sidecars=(Path(f"{stem}_space-T1w_desc-preproc_bold.json"),),
             )
         )
+    return runs
+
+
+@pytest.mark.reference
+def test_houses_beat_faces_in_the_haxby_slice(haxby):
     glm = Glm(events={"see": {"by": "trial_type"}}, contrasts={"c": "see_house - see_face"})
     for fwhm in (0, 6):
-        analyse(runs, glm, FirstLevel(smoothing_fwhm=fwhm))
-        print("HAXBY", result("c", "z").max())
+        analyse(haxby, glm, FirstLevel(smoothing_fwhm=fwhm))
+        print("peak z:", result("c", "z").max())
         assert result("c", "z").max() > 6
+
+
+@pytest.mark.reference
+@pytest.mark.parametrize(("kind", "limit"), [("events", 0.06), ("blocks", 0.10)])
+def test_made_up_regressors_are_seldom_significant_in_real_noise(
+    haxby, designs_of, rng, kind, limit
+):
+    """Real noise is not AR(1), and its slow part leaves block designs above the nominal rate."""
+    rates = []
+    for run in haxby:
+        prepare.run(run=run, smoothing_fwhm=0)
+        data, scan = load_prepared(layout.prepared_dir(run.stem)), read_scan(run, FirstLevel())
+        for _ in range(6):
+            blocks = np.arange(rng.uniform(0, 20), 280, rng.uniform(30, 60))
+            onsets, duration = (blocks, 15) if kind == "blocks" else (rng.uniform(0, 280, 25), 1)
+            fake = pd.DataFrame({"onset": onsets, "duration": duration, "trial_type": "fake"})
+            rows = pd.concat([read_table(run.events), fake]).assign(run_id=run.name)
+            designs = designs_of(rows, {"see": {"by": "trial_type"}}, [scan])
+            plans = plan_contrasts({"c": "see_fake"}, designs)
+            fit = ParticipantFit(designs, {run.name: data}, data.mask, plans, FirstLevel())
+            rates.append(np.mean(np.abs(fit.maps("c")["z"]) > 1.96))
+    print("false-positive rate:", np.mean(rates))
+    assert np.mean(rates) < limit
 
 
 @pytest.mark.reference

@@ -10,9 +10,12 @@ from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
 from latentbold.glm import noise
 from latentbold.glm.subspace import RANK_TOLERANCE, Subspace
+
+TIED_WITHIN = 1e-6
 
 
 @dataclass(frozen=True)
@@ -131,3 +134,23 @@ def _distinct(task: pd.DataFrame, other: pd.DataFrame) -> Iterator[str]:
         differences = np.linalg.norm(other.to_numpy(float) - values.to_numpy()[:, None], axis=0)
         if not np.any(differences <= 1e-6 * np.linalg.norm(values)):
             yield str(name)
+
+
+def summarise(table: pd.DataFrame) -> pd.DataFrame:
+    """Each GLM against the best one, per region and criterion, over the participants' evidence."""
+    scored = table.assign(bic=-table["bic"] / 2, held_out=table["held_out_log_likelihood"])
+    rows = []
+    for (roi, region), criterion in product(scored.groupby("roi", sort=False), ("bic", "held_out")):
+        everyone = region.pivot(index="participant_id", columns="glm", values=criterion)
+        scores = everyone[region["glm"].unique()].dropna()
+        if scores.empty:
+            continue
+        best = scores.ge(scores.max(axis=1) - TIED_WITHIN, axis=0)
+        wins = best.div(best.sum(axis=1), axis=0).sum()
+        for glm, gap in scores.sub(scores[scores.mean().idxmax()], axis=0).items():
+            t = gap.mean() / gap.sem() if gap.sem() > 0 else np.nan
+            counts = len(scores), len(everyone) - len(scores), wins[glm]
+            p = 2 * stdtr(len(gap) - 1, -abs(t))
+            rows.append((roi, criterion, glm, *counts, gap.mean(), gap.sem(), t, p))
+    columns = "roi criterion glm n n_missing n_best mean_difference se_difference t p"
+    return pd.DataFrame(rows, columns=columns.split())

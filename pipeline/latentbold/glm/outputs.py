@@ -64,11 +64,11 @@ COMPARISON_COLUMNS = {
     "criterion": "The log evidence: bic stands for −BIC/2, held_out for the held-out likelihood.",
     "n": "Participants who have this criterion in this region.",
     "n_missing": "Participants who lack it: no coverage, or a single run.",
-    "n_best": "Participants for whom this GLM alone is best.",
+    "n_best": "Participants for whom this GLM is best; ties are shared.",
     "mean_difference": "Mean log evidence minus that of the GLM with the highest mean.",
     "se_difference": "Its standard error over participants.",
-    "frequency": "The expected share of the population that this GLM describes best.",
-    "protected_exceedance": "The probability that it is the most frequent, allowing for chance.",
+    "t": "The paired t statistic of that difference; n/a for the best GLM.",
+    "p": "Its two-sided, uncorrected p-value.",
 }
 
 

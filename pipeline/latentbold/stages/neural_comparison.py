@@ -1,0 +1,22 @@
+"""Gather the participants' evidence for competing GLMs."""
+
+from pathlib import Path
+
+from latentbold.glm.evidence import summarise
+from latentbold.glm.outputs import COMPARISON_COLUMNS, table_file
+from latentbold.tables import read_table, stack, write_table
+
+NAMES = ("roi", "glm", "glm_a", "glm_b", "regressor_a", "regressor_b")
+
+
+def run(*, participants: dict[str, Path], folder: Path) -> None:
+    """`participants` gives the folder in which the evidence stage wrote each one's tables."""
+    tables = {
+        kind: stack(
+            read_table(table_file(theirs, participant, kind), text=NAMES)
+            for participant, theirs in participants.items()
+        )
+        for kind in ("evidence", "correlations")
+    }
+    for kind, table in (tables | {"summary": summarise(tables["evidence"])}).items():
+        write_table(folder / f"{kind}.tsv", table, COMPARISON_COLUMNS)
