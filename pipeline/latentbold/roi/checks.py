@@ -12,13 +12,16 @@ from latentbold.study.rois import Roi, find_effect, require_common_voxels, rois_
 
 
 def check_rois(
-    rois: Mapping[str, Roi], contrasts: Mapping[str, Sequence[str]], space: str | None
+    rois: Mapping[str, Roi],
+    contrasts: Mapping[str, Sequence[str]],
+    space: str | None,
+    n_participants: int = 1,
 ) -> list[str]:
     """Every problem found, given each GLM's contrasts. No image data are read."""
     problems = []
     for name, roi in rois.items():
         try:
-            _check_space(roi, space)
+            _check_space(roi, space, n_participants)
             rois_needed([name], rois)
             for effect in roi.selected_by:
                 find_effect(effect, contrasts)
@@ -34,7 +37,7 @@ def check_rois(
     return problems
 
 
-def _check_space(roi: Roi, space: str | None) -> None:
+def _check_space(roi: Roi, space: str | None, n_participants: int) -> None:
     data = f"the data are in {'native ' * is_native(space)}space '{space or 'func'}'"
     remedy = "Set `space` to an MNI template, or give a mask in the data's space."
     if roi.atlas and not is_mni(space):
@@ -45,3 +48,8 @@ def _check_space(roi: Roi, space: str | None) -> None:
     named = roi.mask and re.search(r"(?:space|tpl)-([A-Za-z0-9]+)", roi.mask.name)
     if named and is_native(named[1]) != is_native(space):
         raise InputError(f"the mask's name says space '{named[1]}', but {data}. {remedy}")
+    if roi.mask and is_native(space) and n_participants > 1:
+        raise InputError(
+            f"{data}, where a mask fits one participant's anatomy only. Set `space` to a template, "
+            "or analyse one participant."
+        )

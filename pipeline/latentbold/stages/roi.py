@@ -34,11 +34,12 @@ def run(
     covariates: Path | None,
     space: str | None,
 ) -> None:
-    if problems := check_rois(rois, {name: glm.contrasts for name, glm in glms.items()}, space):
+    effects, contrasts = Effects(glms), {name: glm.contrasts for name, glm in glms.items()}
+    if problems := check_rois(rois, contrasts, space, len(effects.participants)):
         raise InputError("\n".join(problems))
-    regions = Regions(rois, Effects(glms))
+    regions = Regions(rois, effects)
     estimates = estimate_rois(regions)
-    table = read_covariates(covariates, regions.effects.participants)
+    table = read_covariates(covariates, effects.participants)
     results, points = run_tests(estimates, tests, table, regions)
     write_table(layout.ROI / "estimates.tsv", estimates, ESTIMATE_COLUMNS)
     write_table(layout.ROI / "tests.tsv", results, TEST_COLUMNS)

@@ -17,6 +17,7 @@ KINDS_THAT_TAKE = {
     "picked_from": ("sphere", "mask", "atlas"),
 }
 LARGEST_RADIUS_MM = 100
+FARTHEST_MM = 1000
 
 
 class Effect(NamedTuple):
@@ -51,7 +52,8 @@ def _as_centres(given: Any) -> Any:
 
 
 EffectName = Annotated[str, AfterValidator(_dotted)]
-Centres = Annotated[list[tuple[float, float, float]], BeforeValidator(_as_centres)]
+Coordinate = Annotated[float, Field(ge=-FARTHEST_MM, le=FARTHEST_MM)]
+Centres = Annotated[list[tuple[Coordinate, Coordinate, Coordinate]], BeforeValidator(_as_centres)]
 Radius = Annotated[float, Field(gt=0, le=LARGEST_RADIUS_MM)]
 
 

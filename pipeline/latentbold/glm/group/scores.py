@@ -23,12 +23,18 @@ class Scores:
         self.design = design
         self.direction = design.weights / np.linalg.norm(design.weights)
         self.nuisance = design.basis @ linalg.null_space([self.direction @ design.basis])
+        spread = self._spread(values)
+        coefficients = np.linalg.pinv(self.nuisance / spread[:, None]) / spread
         self.chunks = []
         for start in range(0, values.shape[1], VOXELS_AT_ONCE):
             y = values[:, start : start + VOXELS_AT_ONCE].astype(float)
-            y -= self.nuisance @ (self.nuisance.T @ y)
+            y -= self.nuisance @ (coefficients @ y)
             self.chunks.append((y / np.linalg.norm(y, axis=0)).astype(np.float32))
         self.rows = np.vstack([self.direction, self.nuisance.T])
+
+    def _spread(self, values: np.ndarray) -> np.ndarray:
+        """Each participant's relative standard deviation, which weights the nuisance fit."""
+        return np.ones(len(values))
 
     def of(self, rearranged: np.ndarray) -> Iterator[np.ndarray]:
         """Scores (draws, voxels) of successive runs of voxels, given the rearranged `rows`."""
@@ -73,6 +79,17 @@ class WelchScores(Scores):
             self.spans.append(np.cumsum([first, len(own), len(lost)]))
             rows += [own, lost]
         self.rows = np.vstack(rows)
+
+    def _spread(self, values: np.ndarray) -> np.ndarray:
+        # Unweighted, the noisier group's chance mean leaks into the other's residuals, and peaks
+        # are declared too often. One weight per group, from an even sample of voxels, is enough.
+        y = values[:, :: max(1, values.shape[1] // VOXELS_AT_ONCE)].astype(float)
+        squares = (y - self.design.basis @ (self.design.basis.T @ y)) ** 2
+        shares = (squares / squares.sum(axis=0)).mean(axis=1)
+        variance = np.full(len(values), 1 / self.design.df)
+        for members, _, df in self.design.strata:
+            variance[members] = shares[members].sum() / df
+        return np.sqrt(np.maximum(variance, TINY))
 
     def t_and_df(self, projections: np.ndarray, chunk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         variance, spread = np.zeros((2, *projections.shape[1:]), np.float32)

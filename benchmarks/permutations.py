@@ -1,0 +1,147 @@
+"""CPU time of permutation tests beside nilearn's, on one thread, and memory with 280 maps.
+
+Each side runs with two numbers of draws, which separates its fixed cost from that of a draw.
+"""
+
+import multiprocessing
+import resource
+import tempfile
+import time
+import warnings
+from contextlib import chdir
+
+import nibabel as nib
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+from threadpoolctl import threadpool_limits
+
+from latentbold import layout
+from latentbold.dataset.images import save_map
+from latentbold.glm.group import regression
+from latentbold.glm.group.analysis import analyse
+from latentbold.glm.group.design import build_design
+from latentbold.glm.group.effects import FirstLevel, Stack
+from latentbold.stages import group
+from latentbold.study.group import Group, Hypothesis
+
+SHAPE = (97, 115, 97)
+AFFINE = nib.affines.from_matvec(2 * np.eye(3), [-96, -132, -78])
+N_VOXELS = 235_000
+DEFAULT_DRAWS = Group().permutations
+
+
+def brain_mask():
+    """An ellipsoid with a brain's proportions."""
+    offsets = np.indices(SHAPE).T - np.array(SHAPE) / 2
+    distance = np.linalg.norm(offsets / [35, 44, 37], axis=-1).T
+    return distance.argsort(axis=None).argsort().reshape(SHAPE) < N_VOXELS
+
+
+def smooth_map(rng):
+    return ndimage.gaussian_filter(rng.standard_normal(SHAPE, np.float32), 8 / 2 / 2.355)
+
+
+def cpu_seconds(function, *arguments):
+    started = time.process_time()
+    function(*arguments)
+    return time.process_time() - started
+
+
+def costs(run, tfce, few, many):
+    short, long = cpu_seconds(run, few, tfce), cpu_seconds(run, many, tfce)
+    per_draw = (long - short) / (many - few)
+    return short - few * per_draw, per_draw
+
+
+def compare_speed(mask, maps):
+    from nilearn.glm.second_level import SecondLevelModel, non_parametric_inference
+
+    images = [nib.Nifti1Image(volume, AFFINE) for volume in maps]
+    mask_image = nib.Nifti1Image(mask.astype(np.uint8), AFFINE)
+    design = build_design(Hypothesis(), pd.DataFrame(index=range(len(maps))))
+
+    def stack():
+        return Stack(np.array([volume[mask] for volume in maps]), mask, AFFINE, mask, {}, [])
+
+    def ours(draws, tfce):
+        analyse(stack(), design, Group(permutations=draws, tfce=tfce))
+
+    def theirs(draws, tfce):
+        non_parametric_inference(
+            images,
+            design_matrix=design.matrix,
+            mask=mask_image,
+            n_perm=draws,
+            two_sided_test=True,
+            threshold=None if tfce else 0.001,
+            tfce=tfce,
+            random_state=0,
+        )
+
+    def their_maps():
+        model = SecondLevelModel(mask_img=mask_image).fit(images, design_matrix=design.matrix)
+        model.compute_contrast(output_type="all")
+
+    def our_maps():
+        fitted = regression.fit(stack().values, design)
+        regression.z_scores(fitted.t, fitted.df)
+
+    ours(2, False), theirs(2, False)  # warm up
+    print(f"{len(maps)} maps of {mask.sum():,} voxels, two-sided, 6 neighbours; CPU time")
+    print(f"{'':32}{'fixed s':>9}{'ms a draw':>11}{f's for {DEFAULT_DRAWS}':>12}")
+    for name, tfce, our_draws, their_draws in [
+        ("peaks and clusters", False, (64, DEFAULT_DRAWS), (10, 310)),
+        ("TFCE", True, (8, 192), (1, 13)),
+    ]:
+        totals = {}
+        for side, run, draws in [("nilearn", theirs, their_draws), ("latentbold", ours, our_draws)]:
+            fixed, per_draw = costs(run, tfce, *draws)
+            totals[side] = fixed + DEFAULT_DRAWS * per_draw
+            print(f"{f'{name}, {side}':32}{fixed:9.2f}{per_draw * 1e3:11.2f}{totals[side]:12.1f}")
+        print(f"{f'{name}, ratio':52}{totals['nilearn'] / totals['latentbold']:11.0f}×")
+    print(
+        f"parametric maps: nilearn {cpu_seconds(their_maps):.2f} s, "
+        f"latentbold {cpu_seconds(our_maps):.2f} s"
+    )
+
+
+def run_stage(folder, participants):
+    glms = {"task": FirstLevel("task", ["effect"], participants)}
+    with chdir(folder):
+        group.run(
+            glm="task", glms=glms, group=Group(), rois={}, covariates=None, space="MNI", threads=1
+        )
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    print(
+        f"group stage, {len(participants)} maps from disk, {DEFAULT_DRAWS} draws: "
+        f"{time.process_time():.1f} s, peak memory {gigabytes:.2f} GB"
+    )
+
+
+def measure_memory(mask, rng, n=280):
+    participants = [f"sub-{number}" for number in range(n)]
+    with tempfile.TemporaryDirectory() as folder:
+        with chdir(folder):
+            for name in participants:
+                save_map(layout.first_level_mask("task", name), mask, AFFINE)
+                path = layout.first_level_map("task", name, "effect", "effect")
+                save_map(path, smooth_map(rng) * mask, AFFINE)
+        job = multiprocessing.get_context("spawn").Process(
+            None, run_stage, None, (folder, participants)
+        )
+        job.start()
+        job.join()
+
+
+def main():
+    warnings.simplefilter("ignore")
+    rng, mask = np.random.default_rng(0), brain_mask()
+    # First, because a child process inherits its parent's peak memory.
+    measure_memory(mask, rng)
+    with threadpool_limits(1):
+        compare_speed(mask, [smooth_map(rng) for _ in range(28)])
+
+
+if __name__ == "__main__":
+    main()

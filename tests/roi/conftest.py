@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+from nibabel.affines import from_matvec
+from pydantic import validate_call
+
+from latentbold import layout
+from latentbold.dataset.images import save_map
+from latentbold.stages import group, roi
+from latentbold.study.group import Group
+from latentbold.tables import read_table
+
+
+class FirstLevels:
+    """First-level results on disk, around the left amygdala, and the stages that read them."""
+
+    shape = (14, 14, 14)
+    affine = from_matvec(2 * np.eye(3), [-36, -18, -32])
+    centre = (-22, -4, -18)
+
+    def __init__(self, folder, rng, n=12):
+        self.folder, self.rng, self.glms, self.covariates = folder, rng, {}, None
+        self.participants = [f"sub-{number}" for number in range(1, n + 1)]
+        self.blob = np.linalg.norm(np.indices(self.shape) - 7, axis=0) <= 2
+
+    def noise(self):
+        return self.rng.normal(size=(len(self.participants), *self.shape))
+
+    def add(self, glm, task="learn", **contrasts):
+        self.glms[glm] = {
+            "task": task,
+            "contrasts": [*contrasts],
+            "participants": self.participants,
+        }
+        for contrast, maps in contrasts.items():
+            for participant, volume in zip(self.participants, maps, strict=True):
+                self.save(glm, participant, contrast, volume, self.affine)
+
+    def save(self, glm, participant, contrast, volume, affine):
+        save_map(layout.first_level_mask(glm, participant), np.ones(volume.shape, bool), affine)
+        save_map(layout.first_level_map(glm, participant, contrast, "effect"), volume, affine)
+
+    def describe(self, **columns):
+        self.covariates = self.folder / "covariates.tsv"
+        table = pd.DataFrame({"participant_id": self.participants, **columns})
+        table.sort_values("participant_id").to_csv(self.covariates, sep="\t", index=False)
+
+    def run_roi(self, rois, space="MNI152NLin2009cAsym", **tests):
+        validate_call(roi.run)(
+            glms=self.glms,
+            rois=rois,
+            tests=Group(tests=tests).model_dump(mode="json")["tests"],
+            covariates=self.covariates,
+            space=space,
+        )
+        return read_table(layout.ROI / "estimates.tsv"), read_table(layout.ROI / "tests.tsv")
+
+    def run_group(self, glm, rois=None, space="MNI152NLin2009cAsym", **settings):
+        validate_call(group.run)(
+            glm=glm,
+            glms=self.glms,
+            group={"permutations": 200} | settings,
+            rois=rois or {},
+            covariates=self.covariates,
+            space=space,
+            threads=2,
+        )
+        return read_table(layout.group_dir(glm) / "group_summary.tsv")
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    return FirstLevels(tmp_path, rng)
