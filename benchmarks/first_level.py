@@ -57,7 +57,12 @@ def nilearn() -> None:
 
     imported = time.process_time()
     model = FirstLevelModel(
-        TR, hrf_model="spm", high_pass=1 / 128, smoothing_fwhm=FWHM, mask_img="mask.nii.gz"
+        TR,
+        hrf_model="spm",
+        high_pass=1 / 128,
+        smoothing_fwhm=FWHM,
+        mask_img="mask.nii.gz",
+        reports=False,
     )
     events = pd.read_table("events.tsv").drop(columns="run_id")
     model.fit("bold.nii.gz", events, pd.read_table("confounds.tsv"))

@@ -81,7 +81,7 @@ class ParticipantFit:
 
 
 def z_from_t(t: np.ndarray, dof: int) -> np.ndarray:
-    """The normal deviates with the same tail areas, to 1e-5; at most 37, as in nilearn."""
+    """The normal deviates with the same tail areas, interpolated; at most 37, as in nilearn."""
     grid = np.linspace(0, np.arcsinh(np.abs(t).max()), 4096)
     z = -ndtri(np.maximum(stdtr(dof, -np.sinh(grid)), 1e-300))
     return np.sign(t) * np.interp(np.arcsinh(np.abs(t)), grid, z)
