@@ -10,12 +10,12 @@ import pandas as pd
 
 from latentbold.behaviour.inputs import TrialTable, input_expressions, is_code, trial_table
 from latentbold.behaviour.latents import check_names, learner_noise
-from latentbold.behaviour.learners import Learner, in_order, learners
+from latentbold.behaviour.learners import Learner, in_order, learners, open_choices
 from latentbold.behaviour.stored import PARTICIPANT, by_participant
 from latentbold.errors import InputError, listing, located, match_name
 from latentbold.expressions import columns_used, holds
 from latentbold.models import engine
-from latentbold.models.interface import Binary, Choice
+from latentbold.models.interface import Binary
 from latentbold.models.loader import ModelLike, load_model
 from latentbold.models.model import Model
 from latentbold.study.behaviour import Behaviour, TrialRules
@@ -108,10 +108,13 @@ def _stray_choices(tables: dict[str, TrialTable], rules: TrialRules, model: Mode
     """Each learner takes its options from its own choices, so these must be everyone's."""
     everyone = pd.concat({who: table.inputs for who, table in tables.items()})
     groups = pd.concat({who: table.groups[rules.by] for who, table in tables.items()})
-    for name in model.responses:
-        kind = model.columns[name]
-        if not isinstance(kind, Choice) or any(other in everyone for other in kind.among):
-            continue
+    names = open_choices(model, everyone)
+    if len({frozenset(everyone[name].dropna()) for name in names}) > 1:
+        yield (
+            f"{listing(names)} hold different labels, but share one list of options. "
+            "Recode them alike under behaviour.columns."
+        )
+    for name in names:
         level = [groups[key] for key in rules.by] or np.zeros(len(everyone))
         for _, choices in everyone[name].groupby(level):
             counts = choices.value_counts()

@@ -99,7 +99,7 @@ def _solved(problem: Problem) -> list[tuple[LearnerFit, Replay]]:
         ]
         fitted = LearnerFit(
             level=learner.level,
-            options=learner.options,
+            labels=learner.labels,
             n_trials=counts[number],
             n_parameters=shares[number].sum(),
             log_likelihood=log_likelihood,

@@ -25,7 +25,7 @@ from latentbold.tables import NUMBER, label
 
 # Learners of similar length share compiled code.
 PAD_TO = 32
-MOST_OPTIONS = 1000
+MOST_LABELS = 1000
 MOST_TRIALS = 100_000
 MOST_RESETS_PER_TRIAL = 1 / 3
 
@@ -37,7 +37,8 @@ class Learner:
     level: dict[str, str]
     cells: list[dict[str, str]]
     """Its levels of `parameters_by`."""
-    options: list[str]
+    labels: dict[str, list[str]]
+    """For each choice and item column, what its indices stand for."""
     positions: np.ndarray
     """Of its trials among the participant's."""
     trials: Trials
@@ -62,6 +63,15 @@ def learners(table: TrialTable, rules: TrialRules, model: Model) -> list[Learner
 def in_order(names: Iterable[str]) -> list[str]:
     """Distinct labels: numbers by size, then text by alphabet."""
     return sorted(set(names), key=lambda x: (0, float(x), x) if NUMBER.fullmatch(x) else (1, 0, x))
+
+
+def open_choices(model: Model, inputs: pd.DataFrame) -> list[str]:
+    """The choices among all options, as against those among the items that a trial offers."""
+    return [
+        name
+        for name, kind in model.columns.items()
+        if isinstance(kind, Choice) and not any(other in inputs for other in kind.among)
+    ]
 
 
 def _labelled(model: Model, inputs: pd.DataFrame) -> list[str]:
@@ -121,24 +131,23 @@ def _check_values(table: TrialTable, inputs: pd.DataFrame, rules: TrialRules, mo
             table.refuse(pd.Series(repeated) > len(among), values, problem)
 
 
-def _options(inputs: pd.DataFrame, rules: TrialRules, model: Model) -> list[str]:
-    names = _labelled(model, inputs)
-    found = in_order(value for name in names for value in inputs[name].dropna())
-    if any(isinstance(model.columns[name], Item) for name in names):
-        options = found
-    else:
-        options = [label(option) for option in rules.options] or found
-    if len(options) > MOST_OPTIONS:
+def _labels(inputs: pd.DataFrame, rules: TrialRules, model: Model) -> dict[str, list[str]]:
+    """What the indices of each labelled column stand for: items, or an open choice's options."""
+    names, choices = _labelled(model, inputs), open_choices(model, inputs)
+    items = in_order(x for name in names if name not in choices for x in inputs[name].dropna())
+    given = in_order(x for name in choices for x in inputs[name].dropna())
+    options = [label(option) for option in rules.options] or given
+    if max(len(items), len(options)) > MOST_LABELS:
         raise InputError(
-            f"{listing(names)} hold {len(options):,} labels, and the limit is {MOST_OPTIONS:,}. "
+            f"there are more than {MOST_LABELS:,} different labels in {listing(names)}. "
             "Check that behaviour.columns names the right columns."
         )
-    if names and len(options) < 2:
+    if choices and len(options) < 2:
         raise InputError(
-            f"{listing(names)} holds fewer than two options ({listing(options) or 'none'}). "
+            f"{listing(choices)} holds fewer than two options ({listing(options) or 'none'}). "
             "List them all under behaviour.options."
         )
-    return options
+    return {name: options if name in choices else items for name in names}
 
 
 def _learner(
@@ -150,15 +159,15 @@ def _learner(
             f"one learner has {n:,} trials, and the limit is {MOST_TRIALS:,}. "
             "Check that the table names its participants."
         )
-    options = _options(inputs, rules, model)
+    labels = _labels(inputs, rules, model)
     padded = np.minimum(np.arange(n + -n % PAD_TO), n - 1)
     real = np.arange(len(padded)) < n
     values, known = {}, {}
     for name, kind in model.columns.items():
         if name not in inputs:
             continue
-        if isinstance(kind, Item | Choice):
-            coded = inputs[name].map({option: index for index, option in enumerate(options)})
+        if name in labels:
+            coded = inputs[name].map({option: index for index, option in enumerate(labels[name])})
         elif isinstance(kind, Block):
             coded = pd.Series(_changes(inputs[[name]]))
         else:
@@ -179,5 +188,8 @@ def _learner(
     answered = np.any([known[name] for name in model.responses], axis=0)
     scored = real & answered & table.scored[inputs.index][padded]
     resets = reset[padded] & real if rules.reset else None
-    trials = Trials(values, known, real, scored, cell[padded], resets, len(options))
-    return Learner(level, cells, options, inputs.index.to_numpy(), trials)
+    choices = open_choices(model, inputs)
+    n_items = max((len(labels[name]) for name in labels if name not in choices), default=0)
+    n_options = len(labels[choices[0]]) if choices else n_items
+    trials = Trials(values, known, real, scored, cell[padded], resets, n_options, n_items)
+    return Learner(level, cells, labels, inputs.index.to_numpy(), trials)

@@ -26,7 +26,12 @@ class Problem:
     """
 
     def __init__(
-        self, model: Model, learners: Sequence[Learner], participant: str, use_priors: bool
+        self,
+        model: Model,
+        learners: Sequence[Learner],
+        participant: str,
+        use_priors: bool,
+        noise: str = "search",
     ) -> None:
         self.model, self.learners = model, learners
         self.participant, self.use_priors = participant, use_priors
@@ -49,15 +54,17 @@ class Problem:
         self._log = np.array([p.log and p.low > 0 for p in self._parameters], bool)
         self._low, high = np.log(bounds.T, where=self._log, out=bounds.T.copy())
         self._span = high - self._low
+        seeds = [learner_seed(participant, learner, noise) for learner in learners]
         self._data = jax.device_put(
             [
-                (learner.trials, learner_noise(model, learner, self.seed("search", learner)))
-                for learner in learners
+                (learner.trials, learner_noise(model, learner, seed))
+                for learner, seed in zip(learners, seeds, strict=True)
             ]
         )
 
-    def seed(self, purpose: str, learner: Learner | None = None) -> int:
-        return learner_seed(self.participant, learner or self.learners[0], purpose)
+    def with_noise(self, name: str) -> "Problem":
+        """The same problem on another stream of noise."""
+        return Problem(self.model, self.learners, self.participant, self.use_priors, name)
 
     def values(self, point: np.ndarray) -> np.ndarray:
         """The parameters at a point of the unit cube."""

@@ -40,7 +40,8 @@ class CellFit(BaseModel):
 class LearnerFit(BaseModel):
     level: dict[str, str]
     """Of `by`."""
-    options: list[str]
+    labels: dict[str, list[str]]
+    """The options or items of each labelled column, in the order that the model indexed them."""
     n_trials: int
     n_parameters: float
     """A parameter shared by several learners counts as a fraction in each."""

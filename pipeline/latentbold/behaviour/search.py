@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import optimize
 
+from latentbold.behaviour.latents import learner_seed
 from latentbold.behaviour.problem import Problem
 
 SCREENED_PER_PARAMETER = 16
@@ -15,8 +16,9 @@ STRETCH = 10.0
 LARGEST_GRADIENT = 0.05
 EVOLUTION_RESTARTS = 4
 NOISY_SCREENED_PER_PARAMETER = 4
-NOISY_STEPS_PER_PARAMETER = 16
-NOISY_FIRST_STEP = 0.1
+NOISY_STEPS_PER_PARAMETER = 100
+NOISY_FIRST_STEP, NOISY_LAST_STEP = 0.15, 0.025
+JUDGING_STREAMS = 6
 IMPOSSIBLE = 1e10
 
 
@@ -30,11 +32,11 @@ class Optimum:
 
 
 def search(problem: Problem) -> Optimum:
-    rng = np.random.default_rng(problem.seed("starts"))
+    rng = np.random.default_rng(learner_seed(problem.participant, problem.learners[0], "starts"))
     if not problem.names:
         return Optimum(_screened(problem, np.empty((1, 0)))[0], problem.cost(np.empty(0)))
     if problem.model.random:
-        return _simplex(problem, rng)
+        return _noisy_search(problem, rng)
     candidates = _screened(problem, _spread(problem, SCREENED_PER_PARAMETER, rng))
     if problem.smooth:
         n_starts = FEWEST_STARTS + len(problem.names)
@@ -101,19 +103,27 @@ def _evolution(problem: Problem, start: np.ndarray, rng: np.random.Generator) ->
     return Optimum(result.x, result.fun, result.success)
 
 
-def _simplex(problem: Problem, rng: np.random.Generator) -> Optimum:
-    """A short Nelder-Mead search. A longer one would only fit the fixed noise."""
-    size = len(problem.names)
-    simpler = problem.model.warm_start
-    points = _spread(problem, NOISY_SCREENED_PER_PARAMETER * (1 if simpler else 4), rng)
+def _noisy_search(problem: Problem, rng: np.random.Generator) -> Optimum:
+    """Short searches on fixed noise, whose ends are then judged on further noise.
+
+    The likelihood of one stream is jagged, so a longer search would only fit that stream.
+    """
+    size, simpler = len(problem.names), problem.model.warm_start
+    points = _screened(problem, _spread(problem, NOISY_SCREENED_PER_PARAMETER, rng))
+    starts = [np.full(size, 0.5), points[0]]
     if simpler:
         guide = Problem(simpler, problem.learners, problem.participant, problem.use_priors)
-        guesses = dict(zip(guide.keys, search(guide).point, strict=True))
-        warm = [
-            [guesses.get(key, x) for key, x in zip(problem.keys, p, strict=True)] for p in points
-        ]
-        points = np.unique(np.vstack([warm, points]), axis=0)
-    start = _screened(problem, points)[0]
+        guess = _descent(guide, np.full(len(guide.names), 0.5)).point if guide.names else []
+        guesses = dict(zip(guide.keys, guess, strict=True))
+        starts.append(np.array([guesses.get(key, 0.5) for key in problem.keys]))
+    else:
+        starts.append(points[1])
+    ends = [_simplex(problem, start) for start in starts]
+    judges = [problem.with_noise(f"judge {number}") for number in range(JUDGING_STREAMS)]
+    return min(ends, key=lambda end: sum(_finite_cost(judge)(end.point) for judge in judges))
+
+
+def _simplex(problem: Problem, start: np.ndarray) -> Optimum:
     steps = np.diag(np.where(start > 0.5, -NOISY_FIRST_STEP, NOISY_FIRST_STEP))
     result = optimize.minimize(
         _finite_cost(problem),
@@ -122,10 +132,9 @@ def _simplex(problem: Problem, rng: np.random.Generator) -> Optimum:
         bounds=optimize.Bounds(0, 1),
         options={
             "initial_simplex": np.vstack([start, start + steps]),
-            "maxfev": NOISY_STEPS_PER_PARAMETER * size * (1 if simpler else 4),
-            "xatol": NOISY_FIRST_STEP / 10,
+            "maxfev": NOISY_STEPS_PER_PARAMETER * len(start),
+            "xatol": NOISY_LAST_STEP,
             "fatol": np.inf,
         },
     )
-    still_wide = np.ptp(result.final_simplex[0], axis=0).max() > 2 * NOISY_FIRST_STEP
-    return Optimum(result.x, result.fun, not still_wide)
+    return Optimum(result.x, result.fun, result.success)

@@ -87,7 +87,7 @@ def simulate(
             coded = np.asarray(columns[name])[trials.real]
             kind = model.columns[name]
             if isinstance(kind, Choice):
-                coded = np.array(_as_typed(learner.options), object)[coded]
+                coded = np.array(_as_typed(learner.labels[name]), object)[coded]
             column[learner.positions] = coded + 1 if isinstance(kind, Rating) else coded
     for name, column in played.items():
         if name in model.responses or isinstance(model.columns[name], Outcome):

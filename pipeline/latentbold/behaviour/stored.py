@@ -45,7 +45,7 @@ class FittedModel:
         return pd.DataFrame(
             {PARTICIPANT: participant, "model": self.model.name}
             | learner.level
-            | learner.model_dump(exclude={"level", "options", "cells"})
+            | learner.model_dump(exclude={"level", "labels", "cells"})
             | {"flags": ", ".join(learner.flags) or None}
             for participant, fit in self.participants.items()
             for learner in fit.learners

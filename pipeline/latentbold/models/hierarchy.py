@@ -53,13 +53,13 @@ def true_order(task: Task) -> jax.Array:
     """
     winner = task.values["winner"]
     loser = task.values["item_1"] + task.values["item_2"] - winner
-    wins = jnp.zeros((task.n_options,) * 2).at[winner, loser].add(task.known["winner"])
+    wins = jnp.zeros((task.n_items,) * 2).at[winner, loser].add(task.known["winner"])
     beats = above = wins > wins.T
-    for _ in range(task.n_options.bit_length()):
+    for _ in range(task.n_items.bit_length()):
         above |= above @ above
     # Where the hierarchy changed, the chain of wins can run both ways; direct wins then decide.
     above = jnp.where(above & above.T, beats, above).astype(float)
-    return (above - above.T)[pairs(task.n_options)]
+    return (above - above.T)[pairs(task.n_items)]
 
 
 def lesson(t: Trial) -> tuple[jax.Array, jax.Array, jax.Array]:
@@ -70,7 +70,7 @@ def lesson(t: Trial) -> tuple[jax.Array, jax.Array, jax.Array]:
 
 def choose_item(t: Trial, log_odds: jax.Array) -> None:
     """Choose item_1 over item_2 with these log odds."""
-    t.choose("chosen", jnp.where(jnp.arange(t.n_options) == t.item_1, log_odds, 0))
+    t.choose("chosen", jnp.where(jnp.arange(t.n_items) == t.item_1, log_odds, 0))
 
 
 def log_odds(probability: jax.Array) -> jax.Array:
@@ -83,7 +83,7 @@ def latents(
     """From each item's power, and the beliefs about `pairs` before and after feedback."""
     teaches, winner, _ = lesson(t)
     p, q = _unsure(before), _unsure(after)
-    first, second = pairs(t.n_options)
+    first, second = pairs(t.n_items)
     shown = (first == jnp.minimum(t.item_1, t.item_2)) & (second == jnp.maximum(t.item_1, t.item_2))
     entropy = -p * jnp.log(p) - (1 - p) * jnp.log1p(-p)
     up, down = jnp.log(q / p), jnp.log((1 - q) / (1 - p))
@@ -106,7 +106,7 @@ def beliefs(values: jax.Array, beta: Any) -> jax.Array:
 
 def start_values(p: Any, task: Task) -> tuple[jax.Array, jax.Array]:
     """The start of a model that keeps one value per item."""
-    return jnp.zeros(task.n_options), true_order(task)
+    return jnp.zeros(task.n_items), true_order(task)
 
 
 def value_trial(
@@ -116,7 +116,7 @@ def value_trial(
     values, order = state
     t.choose("chosen", values / p.beta)
     teaches, winner, loser = lesson(t)
-    items = jnp.arange(t.n_options)
+    items = jnp.arange(t.n_items)
     change = (items == winner) * winner_change + (items == loser) * loser_change
     updated = values + teaches * change
     before, after = beliefs(values, p.beta), beliefs(updated, p.beta)

@@ -136,7 +136,7 @@ class Outcome(Number):
 
 @dataclass(frozen=True, kw_only=True)
 class Item(Column):
-    """A label, which the model sees as an index below `n_options`.
+    """A label, which the model sees as an index below `n_items`.
 
     It must equal one of the columns in `among`, and may be n/a where the column `only_if` is 0.
     """

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -19,6 +20,7 @@ from latentbold.study.behaviour import ModelChoice
 
 ModelLike = Model | ModelChoice | str | Path | dict[str, Any]
 SWITCHES = ("MISSED_TRIALS_TEACH", "DIFFERENTIABLE", "RANDOM")
+KEYS = (*SWITCHES, "WARM_START", "SETTINGS", "LATENTS")
 
 
 def load_model(model: ModelLike) -> Model:
@@ -76,11 +78,13 @@ def _declared(module: ModuleType, choice: ModelChoice) -> Model:
                     f"it defines no '{required}'. A model file needs PARAMETERS, COLUMNS, "
                     "LATENTS, start(p, task) and trial(p, state, t)."
                 )
+        for name in names.keys() - set(KEYS):
+            if near := get_close_matches(name, KEYS, n=1, cutoff=0.85):
+                raise InputError(f"it defines '{name}', which has no effect. Write '{near[0]}'.")
         for function, arguments in {"start": "p, task", "trial": "p, state, t"}.items():
-            try:
-                inspect.signature(names[function]).bind(*arguments.split())
-            except TypeError:
-                raise InputError(f"define {function} as {function}({arguments}).") from None
+            code = getattr(names[function], "__code__", None)
+            if code is None or code.co_argcount != len(arguments.split()):
+                raise InputError(f"write `def {function}({arguments})`, without a decorator.")
         columns = _entries(names, "COLUMNS", Column)
         answered = tuple(name for name, kind in columns.items() if isinstance(kind, Response))
         latents = _entries(names, "LATENTS", Latent, str)
@@ -120,7 +124,10 @@ def _check_references(model: Model) -> None:
             raise InputError(f"t.{name} has a meaning already. Give that column another name.")
         for other in filter(None, [*getattr(kind, "among", ()), getattr(kind, "only_if", None)]):
             match_name(other, model.columns, "declared column")
-    for latent in model.latents.values():
+    supplied = replace(model, latents={}).variables
+    for name, latent in model.latents.items():
+        if name in supplied or name in model.columns:
+            raise InputError(f"'{name}' is exported already. Rename that latent variable.")
         for other in latent.needs:
             match_name(other, model.columns, "declared column")
     for name, parameter in model.parameters.items():

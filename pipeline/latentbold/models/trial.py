@@ -34,6 +34,8 @@ class Trials:
     reset: Any
     """True where the learner starts afresh; None if it never does."""
     n_options: int = field(metadata={"static": True})
+    """The number of possible choices; where each trial offers some items, the number of items."""
+    n_items: int = field(metadata={"static": True})
 
 
 class Names:
@@ -47,11 +49,11 @@ class Names:
 
 
 class Task(Draws):
-    """What `start` knows: `n_options`, and whole columns in `values` and `known`, padded."""
+    """What `start` knows: `n_options`, `n_items`, and padded columns in `values` and `known`."""
 
     def __init__(self, trials: Trials, noise: Noise | None) -> None:
         super().__init__(noise)
-        self.n_options = trials.n_options
+        self.n_options, self.n_items = trials.n_options, trials.n_items
         self.values = trials.values
         self.known = {name: known & trials.real for name, known in trials.known.items()}
 
@@ -75,6 +77,10 @@ class Trial(Draws):
         return self._row.n_options
 
     @property
+    def n_items(self) -> int:
+        return self._row.n_items
+
+    @property
     def responses(self) -> list[str]:
         return [name for name, kind in self._columns.items() if isinstance(kind, Response)]
 
@@ -95,7 +101,7 @@ class Trial(Draws):
 
     def offered(self, name: str) -> jax.Array:
         """For each option of a Choice, whether this trial offers it."""
-        return jnp.isin(jnp.arange(self.n_options), self._offers(name))
+        return jnp.isin(jnp.arange(*self.logits_shape(name)), self._offers(name))
 
     def logits_shape(self, name: str) -> tuple[int, ...]:
         match self._columns[name]:
@@ -103,6 +109,8 @@ class Trial(Draws):
                 return ()
             case Rating(levels=levels):
                 return (levels,)
+            case Choice(among=among) if any(other in self for other in among):
+                return (self.n_items,)
         return (self.n_options,)
 
     def choose(self, name: str, logits: Any) -> jax.Array:

@@ -13,6 +13,7 @@ from latentbold.study.section import AnyCase, OneOrMore, Section, StudyPath, fro
 
 ALL_TRIALS = "all"
 BASELINE = "chance"
+RESULT_COLUMNS = frozenset({"participant_id", "model", "subset", "parameter", "estimate", "flags"})
 
 
 def _name_or_absolute_path(given: str, info: ValidationInfo) -> str:
@@ -133,6 +134,11 @@ class TrialRules(Section):
         for key, values in {"options": self.options, "by": self.by + self.parameters_by}.items():
             if twice := _repeated(values):
                 raise InputError(f"'{twice}' is given twice under {key}. Keep one.")
+        if taken := RESULT_COLUMNS.intersection(self.by + self.parameters_by):
+            raise InputError(
+                f"the tables of fits have their own column '{min(taken)}'. Copy yours to another "
+                "name under events.derive, and group by that."
+            )
         if both := _repeated([*self.options, *set(self.missed)]):
             raise InputError(f"'{both}' is under both options and missed. Keep one.")
         return self

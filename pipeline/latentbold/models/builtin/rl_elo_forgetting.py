@@ -21,7 +21,7 @@ WARM_START = rl_elo
 
 
 def start(p, task):
-    return jnp.zeros((task.n_options, p.paths), jnp.float32), hierarchy.true_order(task)
+    return jnp.zeros((task.n_items, p.paths), jnp.float32), hierarchy.true_order(task)
 
 
 def trial(p, state, t):

@@ -30,7 +30,7 @@ LEAST_LIKELIHOOD = 1e-30
 
 
 def start(p, task):
-    powers = p.prior_sd * task.normal(task.n_options, p.particles)
+    powers = p.prior_sd * task.normal(task.n_items, p.particles)
     return powers, jnp.full(p.particles, 1 / p.particles, jnp.float32), hierarchy.true_order(task)
 
 
@@ -39,7 +39,9 @@ def resampled(powers, weights, offset):
     n = len(weights)
     copies_so_far = jnp.ceil(n * jnp.cumsum(weights) - offset).astype(jnp.int32)
     parents = jnp.cumsum(jnp.zeros(n, jnp.int32).at[copies_so_far[:-1]].add(1, mode="drop"))
-    return powers.at[:, parents].get(mode="promise_in_bounds"), jnp.full_like(weights, 1 / n)
+    # Gathering all rows at once makes XLA transpose the particles on every trial, at 3x the cost.
+    powers = jax.lax.map(lambda row: row.at[parents].get(mode="promise_in_bounds"), powers)
+    return powers, jnp.full_like(weights, 1 / n)
 
 
 def trial(p, state, t):

@@ -41,15 +41,15 @@ def beliefs(mean, covariance, beta):
 
 
 def start(p, task):
-    n = task.n_options
+    n = task.n_items
     return jnp.zeros(n), p.prior_sd**2 * jnp.eye(n), hierarchy.true_order(task)
 
 
 def trial(p, state, t):
     mean, covariance, order = state
     teaches, winner, loser = hierarchy.lesson(t)
-    covariance += teaches * p.sigma**2 * jnp.eye(t.n_options)
-    items = jnp.arange(t.n_options)
+    covariance += teaches * p.sigma**2 * jnp.eye(t.n_items)
+    items = jnp.arange(t.n_items)
     contrast = 1.0 * (items == winner) - (items == loser)
     link = (covariance * contrast).sum(1)
     wins, slope, curve = win_probability((mean * contrast).sum(), (link * contrast).sum(), p.beta)
