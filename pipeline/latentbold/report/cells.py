@@ -1,0 +1,70 @@
+"""What tables of different topics do alike."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from latentbold.errors import listing
+from latentbold.report.blocks import Cell, Link, Row
+from latentbold.report.pages import participant_page, roi_page
+from latentbold.report.wording import ALPHA, counted, is_p
+
+TEST_HEADINGS = {
+    "n": "n",
+    "estimate": "Estimate",
+    "ci_low": "95% CI from",
+    "ci_high": "to",
+    "t": "t",
+    "df": "df",
+    "r": "r",
+    "p": "p",
+}
+WITHHELD = "withheld"
+MOST_NAMED = 6
+OUTLIER_IQRS = 3
+FEWEST_FOR_OUTLIERS = 8
+
+
+def linked_name(row: Row, column: str) -> Cell | None:
+    """A participant's or ROI's name leads to their page."""
+    page = {"participant_id": participant_page, "roi": roi_page}.get(column)
+    return Cell(link=Link(page(row[column]))) if page else None
+
+
+def is_withheld(row: Row) -> bool:
+    """Whether a result has no p-value because the same data chose its voxels."""
+    notes = row["notes"]
+    return pd.isna(row["p"]) and isinstance(notes, str) and "was selected from" in notes
+
+
+def corrected_p(row: Row, column: str) -> Cell | None:
+    """Corrected p-values within alpha are bold, and withheld ones say so."""
+    if not is_p(column):
+        return linked_name(row, column)
+    if column != "p_fwe_tfce" and is_withheld(row):
+        return Cell(WITHHELD, style="muted", hint=row["notes"])
+    return Cell(style="strong") if column != "p" and row[column] <= ALPHA else None
+
+
+def people(participants: Iterable[str]) -> str:
+    """`2 participants (sub-01, sub-07)`."""
+    names = list(dict.fromkeys(participants))
+    return f"{counted(len(names), 'participant')} ({listing(names, MOST_NAMED)})"
+
+
+def some(names: Iterable[object]) -> str:
+    return listing(dict.fromkeys(names), MOST_NAMED)
+
+
+def effects(rows: pd.DataFrame) -> pd.Series:
+    """Each row's glm.contrast."""
+    return rows["glm"].astype(str) + "." + rows["contrast"].astype(str)
+
+
+def far_out(values: pd.Series) -> pd.Series:
+    """−1 or 1 for values beyond Tukey's outer fences, and 0 for the rest."""
+    low, high = values.quantile([0.25, 0.75])
+    reach = OUTLIER_IQRS * (high - low)
+    if values.count() < FEWEST_FOR_OUTLIERS or not reach > 0:
+        return pd.Series(0, values.index)
+    return (values > high + reach).astype(int) - (values < low - reach)

@@ -1,0 +1,52 @@
+"""The report's topics in order, and the sections that they add up to."""
+
+from latentbold.report.blocks import Attention, Block, Method, Page, Section
+from latentbold.report.results import Results
+from latentbold.report.topics import (
+    analyses,
+    behaviour_methods,
+    comparisons,
+    fits,
+    imaging_methods,
+    maps,
+    methods,
+    overview,
+    participants,
+    quality,
+    roi_overview,
+    rois,
+    sample,
+)
+
+# Sections and Methods paragraphs appear in this order.
+TOPICS = (
+    sample,
+    fits,
+    analyses,
+    behaviour_methods,
+    roi_overview,
+    rois,
+    comparisons,
+    maps,
+    quality,
+    participants,
+    imaging_methods,
+)
+
+
+def contents(results: Results) -> dict[Page, list[Section]]:
+    parts = [part for topic in TOPICS for part in topic.parts(results)]
+    attention = [part for part in parts if isinstance(part, Attention)]
+    sections = [
+        *overview.opening(results, attention),
+        *(part for part in parts if isinstance(part, Section)),
+        *overview.closing(results, attention),
+        *methods.sections(results, [part for part in parts if isinstance(part, Method)]),
+    ]
+    pages: dict[Page, dict[str, Section]] = {}
+    for section in (section for section in sections if section.blocks):
+        page = pages.setdefault(section.page, {})
+        blocks: list[Block] = [*page[section.title].blocks] if section.title in page else []
+        blocks += section.blocks
+        page[section.title] = Section(section.page, section.title, blocks, section.folded)
+    return {page: list(by_title.values()) for page, by_title in pages.items()}

@@ -1,0 +1,26 @@
+"""The report's pages, so that any topic can add to them and link to them."""
+
+from latentbold.report.blocks import Page
+
+OVERVIEW = Page("index", "Overview")
+BEHAVIOUR = Page("behaviour", "Behaviour")
+ROIS = Page("rois", "Regions")
+BRAIN = Page("brain", "Whole brain")
+QUALITY = Page("quality", "Quality")
+PARTICIPANTS = Page("participants", "Participants")
+METHODS = Page("methods", "Methods")
+
+MENU = (OVERVIEW, BEHAVIOUR, ROIS, BRAIN, QUALITY, PARTICIPANTS, METHODS)
+
+
+def roi_page(roi: str) -> Page:
+    return Page(f"roi-{roi}", roi, ROIS)
+
+
+def map_page(glm: str, contrast: str, of: str) -> Page:
+    """`of` is a group test, or a participant."""
+    return Page(f"map-{glm}-{contrast}-{of}", f"{glm}.{contrast}, {of}", BRAIN)
+
+
+def participant_page(participant: str) -> Page:
+    return Page(participant, participant, PARTICIPANTS)

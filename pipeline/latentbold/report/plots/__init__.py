@@ -1,0 +1,1 @@
+"""Figures, as functions from plain values to a matplotlib figure."""

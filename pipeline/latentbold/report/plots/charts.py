@@ -1,0 +1,168 @@
+"""Participants' points in strips, lines with intervals, and scatter plots."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from latentbold.report.plots.style import BLUE, FAINT, GREY, INK, PAGE_WIDTH, colour, short
+
+GOLDEN_RATIO = (1 + 5**0.5) / 2
+LINE_STYLES = ("-", "--", ":", "-.")
+MARKERS = "osD^vPX"
+
+
+@dataclass(frozen=True)
+class Strip:
+    """One row of points, with their centre and its interval where there is one."""
+
+    label: str
+    values: np.ndarray
+    centre: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    note: str = ""
+    strong: bool = False
+
+
+@dataclass(frozen=True)
+class StripPanel:
+    axis_label: str
+    strips: Sequence[Strip]
+    reference: float | None = None
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    x: np.ndarray
+    y: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    band: bool = False
+    """A shaded interval and no markers, as for a prediction or a time course."""
+    ink: bool = False
+    """Black, as for what was observed beside what models predict."""
+    points: tuple[np.ndarray, np.ndarray] | None = None
+    """Participants' x and y."""
+
+
+def strips(panels: Sequence[StripPanel]) -> Figure:
+    """Panels side by side, three to a row."""
+    labels = [[short(strip.label) for strip in panel.strips] for panel in panels]
+    margin = 0.06 * max(len(label) for each in labels for label in each)
+    notes = 0.06 * max(len(strip.note) for panel in panels for strip in panel.strips)
+    width = 3.4 + notes if len(panels) == 1 else 2.1 + notes
+    figure, grid = _grid(len(panels), width, 0.5 + 0.3 * max(map(len, labels)), margin)
+    for number, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
+        repeated = number % 3 and labels[number] == labels[number - 1]
+        _draw_strips(axes, panel, [] if repeated else labels[number])
+    return figure
+
+
+def _draw_strips(axes: Axes, panel: StripPanel, labels: list[str]) -> None:
+    if panel.reference is not None:
+        axes.axvline(panel.reference, color=FAINT, linewidth=0.9, zorder=0)
+    for row, strip in enumerate(panel.strips):
+        _points(axes, strip.values, row + 0.5 * _jitter(len(strip.values)), BLUE)
+        axes.plot([strip.low, strip.high], [row, row], color=INK, solid_capstyle="butt")
+        axes.plot(strip.centre, row, "D", color=INK, markersize=5, mec="white", mew=0.6)
+        if strip.note:
+            axes.text(
+                1.03,
+                row,
+                strip.note,
+                transform=axes.get_yaxis_transform(),
+                va="center",
+                color=INK if strip.strong else GREY,
+                weight="bold" if strip.strong else "normal",
+            )
+    if panel.log:
+        axes.set_xscale("log")
+        low, high = axes.get_xlim()
+        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3)))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(ylim=(len(panel.strips) - 0.5, -0.5), xlabel=panel.axis_label)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+
+
+def lines(
+    panels: dict[str, Sequence[Line]], x_label: str, y_label: str, reference: float | None = None
+) -> Figure:
+    """A panel under each title. A label has the same colour in all of them."""
+    figure, grid = _grid(len(panels), 4.2 if len(panels) == 1 else 3, 2.2, 0.4)
+    order = list(dict.fromkeys(x.label for each in panels.values() for x in each if not x.ink))
+    handles = {}
+    for axes, (title, each) in zip(grid, panels.items(), strict=True):
+        if reference is not None:
+            axes.axhline(reference, color=FAINT, linewidth=0.9, zorder=0)
+        marked = [line for line in each if not line.band]
+        places = np.unique(np.concatenate([line.x for line in each]))
+        gap = np.diff(places).min() if len(places) > 1 else 1
+        for line in each:
+            rank = next((i for i, other in enumerate(marked) if other is line), None)
+            shift = 0 if rank is None else 0.45 * gap * ((rank + 0.5) / len(marked) - 0.5)
+            number = 0 if line.ink else order.index(line.label)
+            handles[line.label] = _draw_line(axes, line, number, shift, gap)
+        axes.set(title=short(title), xlabel=short(x_label))
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=bool(np.all(places % 1 == 0))))
+        if axes is not grid[0]:
+            axes.sharey(grid[0])
+    grid[0].autoscale(axis="y")
+    figure.supylabel(short(y_label))
+    labels = [short(label) for label in handles]
+    figure.legend(handles.values(), labels, loc="outside upper right", ncols=min(len(labels), 5))
+    return figure
+
+
+def _draw_line(axes: Axes, line: Line, number: int, shift: float, gap: float) -> object:
+    shade = INK if line.ink else colour(number)
+    if line.points:
+        x, y = line.points
+        _points(axes, x + shift + 0.12 * gap * _jitter(len(x)), y, shade, alpha=0.25)
+    if line.band:
+        axes.fill_between(line.x, line.low, line.high, color=shade, alpha=0.15, linewidth=0)
+        look = {"linestyle": LINE_STYLES[number % len(LINE_STYLES)]}
+    else:
+        axes.vlines(line.x + shift, line.low, line.high, color=shade, linewidth=0.9, zorder=3)
+        look = {"marker": MARKERS[number % len(MARKERS)], "linestyle": "none" if line.ink else "-"}
+    return axes.plot(line.x + shift, line.y, color=shade, markersize=4, zorder=4, **look)[0]
+
+
+def scatter(x: np.ndarray, y: np.ndarray, x_label: str, y_label: str, title: str) -> Figure:
+    """Participants' points, and the least-squares line through them."""
+    figure, (axes,) = _grid(1, 2.6, 2.3)
+    _points(axes, x, y, BLUE, alpha=0.8)
+    if np.ptp(x) > 0:
+        ends = np.array([x.min(), x.max()])
+        axes.plot(ends, np.polynomial.Polynomial.fit(x, y, 1)(ends), color=INK)
+    axes.set(xlabel=short(x_label), ylabel=y_label, title=title)
+    axes.locator_params(nbins=5)
+    return figure
+
+
+def _grid(n: int, width: float, height: float, margin: float = 0) -> tuple[Figure, list[Axes]]:
+    columns = 2 if n == 4 and width >= 3 else min(n, 3)
+    rows = math.ceil(n / columns)
+    size = min(margin + width * columns, PAGE_WIDTH), height * rows
+    figure = Figure(size, layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n)]
+
+
+def _points(axes: Axes, x: np.ndarray, y: np.ndarray, shade: str, alpha: float = 0.5) -> None:
+    axes.plot(x, y, "o", color=shade, alpha=alpha, markersize=3.6 if len(x) < 100 else 2.4)
+
+
+def _jitter(n: int) -> np.ndarray:
+    """Offsets from −0.5 to 0.5 that spread evenly, without random numbers."""
+    return (np.arange(n) * GOLDEN_RATIO + 0.5) % 1 - 0.5

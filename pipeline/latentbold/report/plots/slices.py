@@ -1,0 +1,157 @@
+"""Maps and regions in slices, over the template or, without one, over their own extent."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
+from matplotlib.figure import Figure
+from nibabel.affines import apply_affine
+from scipy import ndimage
+
+from latentbold.report.plots.sheet import Sheet
+from latentbold.report.plots.style import (
+    INK,
+    NEGATIVE_COLOURS,
+    PAGE_WIDTH,
+    POSITIVE_COLOURS,
+    VERMILION,
+)
+from latentbold.report.volumes import Volume, template
+from latentbold.report.wording import number
+
+AXIAL_SLICES = 7
+PIXELS_ACROSS = 360
+PLAIN_GREY = 0.85
+SCALES = {
+    1: LinearSegmentedColormap.from_list("positive", POSITIVE_COLOURS),
+    -1: LinearSegmentedColormap.from_list("negative", NEGATIVE_COLOURS),
+}
+SIGNS = {"both": (-1, 1), "positive": (1,), "negative": (-1,)}
+
+Painter = Callable[[np.ndarray, np.ndarray], None]
+"""Colours the pixels (rows, columns, 3) of a slice, given their positions in mm."""
+
+
+def statistic_map(
+    image: Path,
+    on_template: bool,
+    threshold: float,
+    tail: str,
+    peak: Sequence[float],
+    outline: tuple[Path, float] | None = None,
+) -> Figure:
+    """z beyond the threshold: through the peak, then in axial slices across the data.
+
+    `outline` is another map, and the value from which its voxels are outlined.
+    """
+    z = Volume.read(image)
+    marks = Volume.read(outline[0]) if outline else None
+    top = max(max((sign * z.values).max() for sign in SIGNS[tail]), threshold + 1)
+
+    def paint(pixels: np.ndarray, positions: np.ndarray) -> None:
+        values = z.at(positions)
+        pixels[values == 0] = 1 - 0.45 * (1 - pixels[values == 0])
+        for sign in SIGNS[tail]:
+            shown = sign * values >= threshold
+            height = (sign * values[shown] - threshold) / (top - threshold)
+            pixels[shown] = SCALES[sign](height)[:, :3]
+        if outline and marks:
+            _outline(pixels, marks.at(positions) >= outline[1])
+
+    base = template() if on_template else z.cropped()
+    covered = np.flatnonzero(z.values.any(axis=(0, 1)))
+    levels = np.unique(
+        np.quantile(covered, np.linspace(0.12, 0.88, AXIAL_SLICES), method="nearest")
+    )
+    middle = np.array(z.values.shape[:2]) // 2
+    axial = [(2, apply_affine(z.affine, [*middle, k])) for k in levels] if len(levels) > 1 else []
+
+    upper, lower = 2.05, 1.4 * bool(axial)
+    through_peak = _through(base, peak)
+    width = PAGE_WIDTH if axial or len(through_peak) > 1 else 4.6
+    sheet = Sheet(width, upper + lower)
+    _row(sheet, base, on_template, through_peak, paint, (0, width - 1, upper))
+    _row(sheet, base, on_template, axial, paint, (upper, width, lower), sides=False)
+    for place, sign in enumerate(reversed(SIGNS[tail])):
+        x, y = width - 0.7, 0.3 + 0.8 * place
+        sheet.image(x, y, 0.11, 0.65, SCALES[sign](np.linspace(0, 1, 64)[::-sign, None]))
+        for end, value in zip((0.04, 0.61), (top, threshold)[::sign], strict=True):
+            sheet.text(x + 0.16, y + end, number(sign * value))
+    sheet.text(width - 0.645, 0.17, "z", "center", style="italic")
+    return sheet.figure
+
+
+def region(mask: Path, anatomy: Path | None) -> Figure:
+    """Slices through the region's voxel nearest its centre. `anatomy` replaces the template."""
+    inside = Volume.read(mask)
+    voxels = np.argwhere(inside.values)
+    central = voxels[np.linalg.norm(voxels - voxels.mean(axis=0), axis=1).argmin()]
+
+    def paint(pixels: np.ndarray, positions: np.ndarray) -> None:
+        shown = inside.at(positions) > 0
+        pixels[shown] = to_rgb(VERMILION)
+        _outline(pixels, shown)
+
+    base = Volume.read(anatomy).cropped() if anatomy else template()
+    sheet = Sheet(5.4, 1.85)
+    cuts = _through(base, apply_affine(inside.affine, central))
+    _row(sheet, base, anatomy is None, cuts, paint, (0, 5.4, 1.85))
+    return sheet.figure
+
+
+def _through(base: Volume, point: Sequence[float]) -> list[tuple[int, np.ndarray]]:
+    """The planes through a point, less those that a single slice would show as a line."""
+    planes = [axis for axis in range(3) if np.delete(base.values.shape, axis).min() > 1]
+    return [(axis, np.array(point, float)) for axis in planes or [2]]
+
+
+def _row(
+    sheet: Sheet,
+    base: Volume,
+    shaded: bool,
+    cuts: Sequence[tuple[int, np.ndarray]],
+    paint: Painter,
+    room: tuple[float, float, float],
+    sides: bool = True,
+) -> None:
+    """Slices to one scale, centred in `room`: its top, width and height."""
+    if not cuts:
+        return
+    top, width, height = room
+    extent = np.array(base.values.shape) * base.voxel_mm
+    sizes = np.array([np.delete(extent, axis) for axis, _ in cuts])
+    gap, caption = 0.08, 0.27
+    scale = min(
+        (width - gap * (len(cuts) + 1)) / sizes[:, 0].sum(), (height - caption) / sizes[:, 1].max()
+    )
+    x = (width - scale * sizes[:, 0].sum() - gap * (len(cuts) - 1)) / 2
+    for (axis, point), (across, down) in zip(cuts, sizes * scale, strict=True):
+        positions = _plane(base, axis, point, extent.max() / (PIXELS_ACROSS if sides else 190))
+        anatomy = base.at(positions)
+        grey = 0.1 + 0.85 * anatomy / 255 if shaded else PLAIN_GREY
+        pixels = np.repeat(np.where(anatomy == 0, 1.0, grey)[..., None], 3, axis=2)
+        paint(pixels, positions)
+        sheet.image(x, top + 0.05 + (height - caption - down) / 2, across, down, pixels)
+        label = f"{'xyz'[axis]} = {round(point[axis])} mm".replace("-", "−")
+        sheet.small(x + across / 2, top + height - 0.12, label, "center")
+        if sides and axis:
+            sheet.small(x + 0.04, top + height - 0.12, "L")
+            sheet.small(x + across - 0.04, top + height - 0.12, "R", "right")
+        x += across + gap
+
+
+def _plane(base: Volume, axis: int, point: np.ndarray, pixel_mm: float) -> np.ndarray:
+    """Positions in mm (rows, columns, 3) on a slice of the base's own grid, top row first."""
+    counts = np.maximum(np.array(base.values.shape) * base.voxel_mm // pixel_mm, 1)
+    steps = [
+        (np.arange(count) + 0.5) * size / count - 0.5
+        for count, size in zip(counts, base.values.shape, strict=True)
+    ]
+    steps[axis] = apply_affine(np.linalg.inv(base.affine), point)[[axis]]
+    voxels = np.stack(np.meshgrid(*steps, indexing="ij"), axis=-1).squeeze(axis)
+    return np.rot90(apply_affine(base.affine, voxels))
+
+
+def _outline(pixels: np.ndarray, inside: np.ndarray) -> None:
+    pixels[ndimage.binary_dilation(inside, np.ones((3, 3), bool)) & ~inside] = to_rgb(INK)

@@ -1,0 +1,28 @@
+"""The works that the Methods may cite, by the words that cite them."""
+
+REFERENCES = {
+    "Abraham et al., 2014": "Abraham A, et al. (2014). Machine learning for neuroimaging with "
+    "scikit-learn. Frontiers in Neuroinformatics 8:14.",
+    "Benjamini and Hochberg, 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false "
+    "discovery rate: a practical and powerful approach to multiple testing. Journal of the Royal "
+    "Statistical Society B 57:289–300.",
+    "Desikan et al., 2006": "Desikan RS, et al. (2006). An automated labeling system for "
+    "subdividing the human cerebral cortex on MRI scans into gyral based regions of interest. "
+    "NeuroImage 31:968–980.",
+    "Fonov et al., 2011": "Fonov V, et al. (2011). Unbiased average age-appropriate atlases for "
+    "pediatric studies. NeuroImage 54:313–327.",
+    "Holm, 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. "
+    "Scandinavian Journal of Statistics 6:65–70.",
+    "Kumaran et al. 2016": "Kumaran D, Banino A, Blundell C, Hassabis D, Dayan P (2016). "
+    "Neuron 92:1135.",
+    "McLaren et al., 2012": "McLaren DG, Ries ML, Xu G, Johnson SC (2012). A generalized form of "
+    "context-dependent psychophysiological interactions (gPPI): a comparison to standard "
+    "approaches. NeuroImage 61:1277–1286.",
+    "Nichols et al., 2017": "Nichols TE, et al. (2017). Best practices in data analysis and "
+    "sharing in neuroimaging using MRI. Nature Neuroscience 20:299–303.",
+    "Smith and Nichols, 2009": "Smith SM, Nichols TE (2009). Threshold-free cluster enhancement: "
+    "addressing problems of smoothing, threshold dependence and localisation in cluster "
+    "inference. NeuroImage 44:83–98.",
+    "Winkler et al., 2014": "Winkler AM, Ridgway GR, Webster MA, Smith SM, Nichols TE (2014). "
+    "Permutation inference for the general linear model. NeuroImage 92:381–397.",
+}

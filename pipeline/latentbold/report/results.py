@@ -1,0 +1,142 @@
+"""What ran, and the tables that it left. Paths start at `output_dir`, the working folder."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from latentbold import layout
+from latentbold.files import read_json
+from latentbold.glm.outputs import table_file
+from latentbold.study.study import Study
+from latentbold.tables import BLANKS, read_table, stack
+
+SIMULATOR = "latentbold simulate"
+# Names stay as typed, even those that look like numbers.
+NAMES = (
+    *("participant_id", "model", "subset", "parameter", "summary", "level", "source", "name"),
+    *("glm", "glm_a", "glm_b", "contrast", "test", "roi", "search_volume", "group", "predictor"),
+    *("run_id", "regressor", "reason", "definition", "expression", "notes", "left_out", "flags"),
+)
+
+
+@dataclass(frozen=True)
+class Results:
+    """Folders of removed GLMs, models and participants may remain, so nothing here searches."""
+
+    study: Study
+    dataset: Mapping[str, Any]
+    """The content of dataset_description.json."""
+    participants: list[str]
+    fitted: list[str]
+    """Those whose choices were fitted."""
+    imaged: dict[str, list[str]]
+    """Each GLM's participants."""
+    group_glms: list[str]
+    version: str
+
+    @property
+    def title(self) -> str:
+        return self.study.title or str(self.dataset.get("Name") or "latentbold report")
+
+    @property
+    def simulated(self) -> bool:
+        return SIMULATOR in str(self.dataset.get("GeneratedBy"))
+
+    @property
+    def has_rois(self) -> bool:
+        return bool(self.study.rois) and any(glm.contrasts for glm in self.study.glms.values())
+
+    @cached_property
+    def scanned(self) -> list[str]:
+        return [name for name in self.participants if any(name in x for x in self.imaged.values())]
+
+    def table(self, path: Path, text: Collection[str] = ()) -> pd.DataFrame:
+        table = read_table(path, text=[*NAMES, *text]).reset_index(drop=True)
+        # A nucleus accumbens called NA reads as a blank.
+        if "roi" in table and (blank := [n for n in self.study.rois if n.casefold() in BLANKS]):
+            table["roi"] = table["roi"].fillna(blank[0])
+        return table
+
+    @cached_property
+    def left_out(self) -> pd.DataFrame:
+        return self.table(layout.LEFT_OUT)
+
+    @cached_property
+    def fits(self) -> pd.DataFrame:
+        return self.table(layout.BEHAVIOUR / "fits.tsv", self.levels)
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        return self.table(layout.BEHAVIOUR / "parameters.tsv", self.levels)
+
+    @property
+    def levels(self) -> list[str]:
+        """The columns whose levels have their own parameters."""
+        behaviour = self.study.behaviour
+        return [*behaviour.by, *behaviour.parameters_by] if behaviour else []
+
+    @cached_property
+    def bic(self) -> pd.DataFrame:
+        """Participants by models, summed over levels, with the lowest mean first."""
+        totals = self.fits.groupby(["participant_id", "model"], sort=False)["bic"].sum().unstack()
+        return totals[totals.mean().sort_values(kind="stable").index]
+
+    @cached_property
+    def models(self) -> dict[str, dict[str, Any]]:
+        """Each model's `ModelRecord`."""
+        paths = {name: layout.BEHAVIOUR / name / "model.json" for name in self.study.models}
+        return {name: read_json(path)["model"] for name, path in paths.items()}
+
+    @cached_property
+    def models_relied_on(self) -> list[str]:
+        """Those that supply regressors, and the best one."""
+        study = self.study
+        used = [study.model_named(glm.model).name for glm in study.glms.values() if glm.model]
+        return list(dict.fromkeys([*used, self.bic.columns[0]]))
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        return self._first_level("runs")
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        return self._first_level("contrasts")
+
+    @cached_property
+    def regressors(self) -> pd.DataFrame:
+        return self._first_level("regressors")
+
+    @cached_property
+    def scans(self) -> pd.DataFrame:
+        """One row per run, for what does not depend on the GLM."""
+        return self.runs.drop_duplicates(["participant_id", "run_id"]).drop(columns=["glm", "dof"])
+
+    def first_level_table(self, kind: str) -> Path:
+        """One participant's table of this kind, for its column descriptions."""
+        glm, (participant, *_) = next((glm, who) for glm, who in self.imaged.items() if who)
+        return table_file(layout.first_level_dir(glm, participant), participant, kind)
+
+    def _first_level(self, kind: str) -> pd.DataFrame:
+        tables = [
+            self.table(table_file(layout.first_level_dir(glm, who), who, kind)).assign(glm=glm)
+            for glm, participants in self.imaged.items()
+            for who in participants
+        ]
+        return stack(tables)
+
+    @cached_property
+    def roi_estimates(self) -> pd.DataFrame:
+        return self.table(layout.ROI / "estimates.tsv")
+
+    @cached_property
+    def roi_tests(self) -> pd.DataFrame:
+        return self.table(layout.ROI / "tests.tsv")
+
+    @cached_property
+    def group_tests(self) -> pd.DataFrame:
+        paths = [layout.group_dir(glm) / "group_summary.tsv" for glm in self.group_glms]
+        return stack(map(self.table, paths))

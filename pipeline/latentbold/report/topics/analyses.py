@@ -1,0 +1,113 @@
+"""Descriptions of behaviour: curves, summaries with their tests, and mixed models."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from latentbold import layout
+from latentbold.report.blocks import Attention, Figure, Link, Part, Section, Severity, Table
+from latentbold.report.cells import TEST_HEADINGS, some
+from latentbold.report.pages import BEHAVIOUR, OVERVIEW
+from latentbold.report.plots.charts import Line, Strip, StripPanel, lines, strips
+from latentbold.report.plots.style import short
+from latentbold.report.results import Results
+from latentbold.report.wording import natural_order, sentences
+from latentbold.study.analyses import Summary
+
+CURVES, SUMMARIES, MIXED = "Observed and predicted", "Summaries and tests", "Mixed models"
+OBSERVED, POOLED = "observed", "all"
+MOST_PANELS = 12
+
+
+def parts(results: Results) -> Iterator[Part]:
+    analyses = results.study.analyses
+    for name in analyses.curves:
+        yield from _curve(results, name)
+    if analyses.summaries or analyses.tests:
+        yield from _summaries(results)
+    for name in analyses.mixed_models:
+        yield from _mixed_model(results, name)
+
+
+def summary_in_words(summary: Summary) -> str:
+    how = f"slope on {summary.slope_on}" if summary.slope_on else summary.statistic
+    return f"the {how} of {summary.value}" + (f" where {summary.where}" if summary.where else "")
+
+
+def _curve(results: Results, name: str) -> Iterator[Section]:
+    curve, source = results.study.analyses.curves[name], layout.analysis_dir("curve", name)
+    rows = results.table(source / "curve.tsv")
+    levels = sorted(rows["level"].fillna("n/a").unique(), key=natural_order)
+    caption = (
+        f"{name}: observed {curve.observed}, and each model's one-step-ahead {curve.predicted}. "
+        "Means over participants, with 95% confidence intervals."
+    )
+    for start in range(0, len(levels), MOST_PANELS):
+        panels = {
+            f"{', '.join(curve.by)}: {level}" if curve.by else "": [
+                _line(label, points.sort_values("x"))
+                for label, points in rows[rows["level"].fillna("n/a") == level].groupby(
+                    "source", sort=False
+                )
+            ]
+            for level in levels[start : start + MOST_PANELS]
+        }
+        draw = partial(lines, panels, curve.x, f"Mean of {curve.observed}")
+        yield Section(BEHAVIOUR, CURVES, [Figure(f"curve-{name}", caption, draw)])
+    columns = {"source": "Source", "level": "Level", "x": curve.x, "mean": "Mean"} | TEST_HEADINGS
+    columns = {key: columns[key] for key in rows if key in columns}
+    table = Table(f"curve-{name}", f"The points of {name}.", rows, columns, source / "curve.tsv")
+    yield Section(BEHAVIOUR, "Values of the curves", [table], folded=True)
+
+
+def _line(label: str, points: pd.DataFrame) -> Line:
+    x, y, low, high = points[["x", "mean", "ci_low", "ci_high"]].to_numpy(float).T
+    return Line(label, x, y, low, high, band=label != OBSERVED, ink=label == OBSERVED)
+
+
+def _summaries(results: Results) -> Iterator[Part]:
+    folder = layout.analysis_dir("summaries")
+    values, tests = results.table(folder / "values.tsv"), results.table(folder / "tests.tsv")
+    for name, rows in values.groupby("summary", sort=False):
+        summary = results.study.analyses.summaries[name]
+        by_level = dict(list(rows.groupby(rows["level"].fillna("n/a"))["value"]))
+        order = sorted(by_level, key=lambda level: (level == POOLED, natural_order(level)))
+        each = [Strip(x, by_level[x].to_numpy(), by_level[x].mean()) for x in order]
+        caption = (
+            f"{name}: each participant's point is {summary_in_words(summary)}. Diamonds are means."
+        )
+        draw = partial(strips, [StripPanel(short(name), each, summary.against)])
+        yield Section(BEHAVIOUR, SUMMARIES, [Figure(f"summary-{name}", caption, draw)])
+    if tests.empty:
+        return
+    columns = {"name": "Name", "comparison": "Comparison", "kind": "Test", **TEST_HEADINGS}
+    columns |= {"tail": "Tail"} if (tests["tail"] != "both").any() else {}
+    columns |= {"left_out": "Left out"}
+    caption = "Tests across participants. The p-values are uncorrected."
+    table = Table("behaviour-tests", caption, tests, columns, folder / "tests.tsv")
+    yield Section(BEHAVIOUR, SUMMARIES, [table])
+    if not (results.study.behaviour or results.study.glms):
+        yield Section(OVERVIEW, "Behaviour", [table])
+    if len(partial_tests := tests.dropna(subset="left_out")):
+        text = f"Behavioural tests leave participants out: {some(partial_tests['name'])}."
+        yield Attention(Severity.NOTE, text, Link(BEHAVIOUR, SUMMARIES))
+
+
+def _mixed_model(results: Results, name: str) -> Iterator[Part]:
+    mixed = results.study.analyses.mixed_models[name]
+    source = layout.analysis_dir("mixed", name) / "fits.tsv"
+    rows = results.table(source)
+    columns = {"model": "Model", "predictor": "Predictor", "estimate": "Effect per SD", "se": "SE"}
+    columns |= {"z": "z", "p": "p", "bic": "BIC", "delta_bic": "ΔBIC", "n_trials": "Trials"}
+    columns |= {"n_left_out": "Rows left out"}
+    failed = some(rows.loc[rows["converged"] == 0, "model"])
+    caption = sentences(
+        f"{name}: {mixed.outcome}{f' where {mixed.where}' if mixed.where else ''}, predicted from "
+        "each model's latent variables. The Wald p-values are liberal with few participants.",
+        failed and f"The fit did not converge for {failed}.",
+    )
+    yield Section(BEHAVIOUR, MIXED, [Table(f"mixed-{name}", caption, rows, columns, source)])
+    if failed:
+        text = f"The mixed model {name} did not converge for {failed}."
+        yield Attention(Severity.CHECK, text, Link(BEHAVIOUR, MIXED))

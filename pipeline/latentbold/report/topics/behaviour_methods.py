@@ -1,0 +1,114 @@
+"""The Methods of the behavioural fits and analyses."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from latentbold.report.blocks import Method, Part
+from latentbold.report.results import Results
+from latentbold.report.topics.analyses import summary_in_words
+from latentbold.report.wording import counted, joined, sentences
+from latentbold.study.analyses import Analyses
+from latentbold.study.behaviour import Behaviour
+from latentbold.study.events import EventRules
+from latentbold.study.group import Hypothesis
+
+ESTIMATION = {"ml": "maximum likelihood", "map": "maximum a posteriori estimation"}
+SIDES = {"both": "two-sided", "positive": "one-sided, positive", "negative": "one-sided, negative"}
+
+
+def parts(results: Results) -> Iterator[Part]:
+    study = results.study
+    if text := _events(study.events):
+        yield Method("Events", text)
+    if study.behaviour:
+        yield Method("Behavioural models", _fitting(study.behaviour, len(results.fitted)))
+        for record in results.models.values():
+            yield Method("Behavioural models", _model(record, study.behaviour.method != "ml"))
+    if text := _analyses(study.analyses):
+        yield Method("Behavioural analyses", text)
+
+
+def hypothesis_in_words(test: Hypothesis) -> str:
+    words = [
+        test.design and f"design {test.design}",
+        test.contrast and f"testing {test.contrast}",
+        *(f"{name} = {expression}" for name, expression in test.columns.items()),
+        test.where and f"participants where {test.where}",
+        SIDES[test.tail],
+    ]
+    return "; ".join(filter(None, words))
+
+
+def _events(rules: EventRules) -> str:
+    derived = [f"{name} = {expression}" for name, expression in rules.derive.items()]
+    recoded = dict.fromkeys(recoding.column for recoding in rules.recode)
+    return sentences(
+        rules.missing and f"The codes {joined(rules.missing)} were read as missing values.",
+        recoded and f"Values of {joined(recoded)} were recoded, as the settings list.",
+        rules.join and f"{rules.join.table.name} was joined on {joined(rules.join.on)}.",
+        derived and f"Derived columns were {'; '.join(derived)}.",
+    )
+
+
+def _fitting(rules: Behaviour, n: int) -> str:
+    subsets = [f"{name} ({condition})" for name, condition in rules.subsets.items()]
+    return sentences(
+        f"We fitted {counted(len(rules.models), 'model')} to the choices of "
+        f"{counted(n, 'participant')} by {ESTIMATION[rules.method]}, one participant at a time.",
+        rules.trials and f"The models saw the rows where {rules.trials}.",
+        rules.scored and f"Only trials where {rules.scored} entered the likelihood.",
+        rules.by and f"Each level of {joined(rules.by)} had its own learner and parameters.",
+        rules.parameters_by
+        and f"Each level of {joined(rules.parameters_by)} had its own parameters within a learner.",
+        rules.reset and f"The learner started afresh whenever {' or '.join(rules.reset)} changed.",
+        "Missed responses did not enter the likelihood.",
+        len(rules.models) > 1 and "Models were compared by AIC and BIC.",
+        subsets and f"The fitted parameters were also scored on the subsets {joined(subsets)}.",
+        "Random seeds derived from each participant's label.",
+    )
+
+
+def _model(record: dict[str, Any], with_priors: bool) -> str:
+    free, fixed = [], []
+    for name, each in record["parameters"].items():
+        if each["fixed"] is None:
+            prior = f", prior {each['prior']}" if with_priors else ""
+            shared = ", shared between levels" if each["shared"] else ""
+            free.append(f"{name} ({each['low']:g} to {each['high']:g}{prior}{shared})")
+        else:
+            fixed.append(f"{name} = {each['fixed']:g}")
+    fixed += [f"{name} = {each['value']:g}" for name, each in record["settings"].items()]
+    headline = " ".join(record["description"].split("\n\n")[0].split())
+    return sentences(
+        f"{record['name']}: {headline}" if headline else f"{record['name']}.",
+        f"Free parameters: {joined(free)}." if free else "It has no free parameters.",
+        fixed and f"Fixed values: {joined(fixed)}.",
+        free and f"The search used {record['search']}.",
+    )
+
+
+def _analyses(analyses: Analyses) -> str:
+    summaries = [
+        f"{name}, {summary_in_words(each)}" + (f", by {joined(each.by)}" if each.by else "")
+        for name, each in analyses.summaries.items()
+    ]
+    tested = any(each.by or each.against is not None for each in analyses.summaries.values())
+    tests = [f"{x.outcome} ({hypothesis_in_words(x)})" for x in analyses.tests.values()]
+    mixed = [
+        f"{each.outcome} on {joined(each.predictors)}"
+        + (f" where {each.where}" if each.where else "")
+        + (f", with a random intercept for {joined(each.random)}" if each.random else "")
+        for each in analyses.mixed_models.values()
+    ]
+    return sentences(
+        analyses.curves
+        and "Observed behaviour and the models' one-step-ahead predictions were averaged within, "
+        "and then across, participants.",
+        summaries and f"Each participant's summaries were: {'; '.join(summaries)}.",
+        tested and "Summaries were compared by two-sided t-tests, without correction.",
+        tests and f"Across participants we tested {joined(tests)}.",
+        mixed
+        and "Linear mixed models, with standardised predictors and independent random intercepts "
+        "and slopes for participants, were fitted by maximum likelihood and compared by BIC. They "
+        f"regressed {'; '.join(mixed)}.",
+    )

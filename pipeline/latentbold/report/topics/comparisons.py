@@ -1,0 +1,113 @@
+"""Neural model comparison: which GLM best explains each region."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from latentbold import layout
+from latentbold.report.blocks import Attention, Block, Figure, Link, Part, Section, Severity, Table
+from latentbold.report.cells import linked_name, people
+from latentbold.report.pages import OVERVIEW, ROIS, roi_page
+from latentbold.report.plots.charts import Strip, StripPanel, strips
+from latentbold.report.results import Results
+from latentbold.report.wording import number
+
+# Each criterion's name, its column in evidence.tsv, and the factor that makes it a log evidence.
+CRITERIA = {
+    "bic": ("−BIC/2", "bic", -0.5),
+    "held_out": ("Held-out log likelihood", "held_out_log_likelihood", 1),
+}
+COLUMNS = {
+    "roi": "Region",
+    "criterion": "Criterion",
+    "glm": "GLM",
+    "n": "n",
+    "n_best": "Best for",
+    "mean_difference": "Log evidence minus the best's",
+    "se_difference": "SE",
+    "t": "t",
+    "p": "p",
+}
+CAPTION = (
+    "The GLM with the highest mean evidence has a difference of 0. The p-values are uncorrected."
+)
+ALIKE_R = 0.9
+
+
+def parts(results: Results) -> Iterator[Part]:
+    for name in results.study.comparisons:
+        folder, title = layout.comparison_dir(name), f"Neural comparison: {name}"
+        source = folder / "summary.tsv"
+        summary, evidence = results.table(source), results.table(folder / "evidence.tsv")
+        table = Table(f"comparison-{name}", CAPTION, summary, COLUMNS, source, linked_name)
+        yield Section(ROIS, title, [table] * bool(len(summary)))
+        yield from _correlations(results, name, title)
+        for roi, rows in summary.groupby("roi", sort=False):
+            stem = f"roi-{roi}-comparison-{name}"
+            blocks: list[Block] = [_figure(stem, rows, evidence[evidence["roi"] == roi])]
+            columns = {key: text for key, text in COLUMNS.items() if key != "roi"}
+            blocks.append(Table(stem, CAPTION, rows, columns, source))
+            yield Section(roi_page(roi), title, blocks)
+        if len(summary):
+            yield Section(OVERVIEW, title, [_winners(name, summary)])
+        lacking = evidence[evidence["bic"].isna() | (evidence["n_runs_omitted"] > 0)]
+        if len(lacking):
+            text = f"The comparison {name} lacks regions or runs of {people(lacking['participant_id'])}."
+            yield Attention(Severity.CHECK, text, Link(ROIS, title))
+
+
+def _figure(name: str, summary: pd.DataFrame, evidence: pd.DataFrame) -> Figure:
+    panels = []
+    for criterion, rows in summary.groupby("criterion", sort=False):
+        label, column, factor = CRITERIA[criterion]
+        scores = (
+            evidence.pivot(index="participant_id", columns="glm", values=column).dropna() * factor
+        )
+        best = scores[rows.loc[rows["mean_difference"].idxmax(), "glm"]]
+        each = [
+            Strip(glm, (scores[glm] - best).to_numpy(), mean, mean - error, mean + error)
+            for glm, mean, error in rows[["glm", "mean_difference", "se_difference"]].to_numpy()
+        ]
+        panels.append(StripPanel(f"{label}, minus the best's", each, 0))
+    caption = "Participants' log evidence, with the mean and its standard error. Higher is better."
+    return Figure(name, caption, partial(strips, panels))
+
+
+def _winners(name: str, summary: pd.DataFrame) -> Table:
+    rows = []
+    for (roi, criterion), each in summary.groupby(["roi", "criterion"], sort=False):
+        best, second = each.nlargest(2, "mean_difference").to_dict("records")
+        lead = abs(second["mean_difference"])
+        rows.append(
+            (roi, CRITERIA[criterion][0], best["glm"], best["n_best"], best["n"], lead, second["p"])
+        )
+    columns = {"roi": "Region", "criterion": "Criterion", "glm": "Best GLM", "n_best": "Best for"}
+    columns |= {"n": "of", "lead": "Lead in log evidence", "p": "p"}
+    caption = (
+        "The GLM with the highest mean evidence, against the next. The p-values are uncorrected."
+    )
+    table = pd.DataFrame(rows, columns=list(columns))
+    return Table(f"comparison-{name}-best", caption, table, columns, cell=linked_name)
+
+
+def _correlations(results: Results, name: str, title: str) -> Iterator[Part]:
+    pairs = results.table(layout.comparison_dir(name) / "correlations.tsv")
+    if pairs.empty:
+        return
+    keys = {
+        "glm_a": "GLM",
+        "regressor_a": "Regressor",
+        "glm_b": "Rival",
+        "regressor_b": "Regressor",
+    }
+    rows = pairs.groupby(list(keys), sort=False)["r"].agg(["median", "min", "max"]).reset_index()
+    columns = keys | {"median": "Median r", "min": "Lowest", "max": "Highest"}
+    caption = "Correlations between the competing regressors, across participants."
+    yield Section(ROIS, title, [Table(f"comparison-{name}-correlations", caption, rows, columns)])
+    if (highest := rows["median"].abs().max()) > ALIKE_R:
+        text = (
+            f"Competing regressors in the comparison {name} correlate at up to {number(highest)} "
+            "(median r), so the data can hardly tell those GLMs apart."
+        )
+        yield Attention(Severity.CHECK, text, Link(ROIS, title))

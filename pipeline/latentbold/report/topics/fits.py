@@ -1,0 +1,156 @@
+"""The behavioural models: which fits best, their parameters, and fits to distrust."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from latentbold import layout
+from latentbold.report.blocks import Attention, Figure, Link, Part, Section, Severity, Table, Text
+from latentbold.report.cells import linked_name, people, some
+from latentbold.report.pages import BEHAVIOUR, OVERVIEW
+from latentbold.report.plots.charts import Strip, StripPanel, strips
+from latentbold.report.plots.style import short
+from latentbold.report.results import Results
+from latentbold.report.wording import natural_order, number, sentences
+
+COMPARISON, FLAGGED = "Model comparison", "Flagged fits"
+TIED_WITHIN = 1e-6
+SLIGHT_BIC = 2
+FLAGS = (
+    "on_bound: the estimate lies on a bound. flat: the data leave it open. one_answer: the "
+    "responses never vary. separation: they are predicted perfectly. not_converged: the search "
+    "did not settle."
+)
+
+
+def parts(results: Results) -> Iterator[Part]:
+    if not results.study.behaviour:
+        return
+    yield from _comparison(results)
+    yield Section(BEHAVIOUR, "Parameters", list(_parameters(results)))
+    yield from _flags(results)
+
+
+def fit_headings(results: Results) -> dict[str, str]:
+    return {
+        "model": "Model",
+        **{name: name for name in results.levels},
+        "n_trials": "Trials",
+        "log_likelihood": "Log likelihood",
+        **({"mc_error": "Monte Carlo error"} if results.fits["mc_error"].any() else {}),
+        "bic": "BIC",
+        "flags": "Flags",
+    }
+
+
+def _comparison(results: Results) -> Iterator[Part]:
+    source, bic = layout.BEHAVIOUR / "comparison.tsv", results.bic
+    rows = results.table(source, results.levels)
+    columns = {
+        "model": "Model",
+        **{name: name for name in results.levels},
+        **({"subset": "Trials scored"} if rows["subset"].nunique() > 1 else {}),
+        "n_participants": "n",
+        "n_trials": "Trials",
+        "n_parameters": "Parameters",
+        "neg_log_likelihood": "−log likelihood",
+        "aic": "AIC",
+        "bic": "BIC",
+        "n_best": "Best for",
+        "n_flagged": "Flagged",
+    }
+    caption = "Means over participants; lower is better. The last two columns count participants."
+    table = Table("model-comparison", caption, rows, columns, source)
+    if len(bic.columns) == 1:
+        text = (
+            f"One model was fitted, {bic.columns[0]}. Its mean BIC is {number(bic.mean().iloc[0])}."
+        )
+        yield Section(OVERVIEW, "Behaviour", [Text(text, Link(BEHAVIOUR))])
+        yield Section(BEHAVIOUR, "Model fit", [table])
+        return
+
+    best, second = bic.columns[:2]
+    lowest = bic.le(bic.min(axis=1) + TIED_WITHIN, axis=0)
+    wins = lowest.div(lowest.sum(axis=1), axis=0).sum()
+    gaps = bic.sub(bic[best], axis=0)
+    text = sentences(
+        f"{best} has the lowest mean BIC, {number(gaps[second].mean())} below {second}, and is the "
+        f"best model for {wins[best]:.3g} of {len(bic)} participants.",
+        wins.max() > wins[best] and f"{wins.idxmax()} is best for more of them ({wins.max():.3g}).",
+    )
+    each = [
+        Strip(
+            name, gap.to_numpy(), gap.mean(), note=f"best for {wins[name]:.3g}", strong=name == best
+        )
+        for name, gap in gaps.items()
+    ]
+    figure = Figure(
+        "model-comparison",
+        "Each point is a participant's BIC, summed over conditions; diamonds are means. Points "
+        f"right of the line favour {best}.",
+        partial(strips, [StripPanel(f"BIC minus that of {short(best)}", each, 0)]),
+    )
+    yield Section(OVERVIEW, "Behaviour", [Text(text, Link(BEHAVIOUR)), figure])
+    yield Section(BEHAVIOUR, COMPARISON, [Text(text), figure, table])
+
+    link = Link(BEHAVIOUR, COMPARISON)
+    baselines = [name for name, model in results.study.models.items() if model.baseline_for]
+    if best in baselines:
+        yield Attention(Severity.SERIOUS, "No model fits the choices better than chance.", link)
+    elif len(guessing := bic.index[lowest[baselines].any(axis=1)]):
+        yield Attention(Severity.CHECK, f"No model beats chance for {people(guessing)}.", link)
+    if gaps[second].mean() < SLIGHT_BIC:
+        text = f"The mean BICs of {best} and {second} differ by less than {SLIGHT_BIC}."
+        yield Attention(Severity.NOTE, text, link)
+
+
+def _parameters(results: Results) -> Iterator[Figure | Table]:
+    summaries = []
+    for model, rows in results.parameters.groupby("model", sort=False):
+        described, panels = results.models[model]["parameters"], []
+        for name, values in rows.groupby("parameter", sort=False):
+            levels = _by_level(values, results.levels)
+            each = [Strip(level, x.to_numpy(), x.median()) for level, x in levels.items()]
+            low, high = values["estimate"].min(), values["estimate"].max()
+            log = bool(described[name]["log"] and 0 < 10 * low < high)
+            panels.append(StripPanel(short(name) + " (log scale)" * log, each, log=log))
+            summaries += [
+                (model, name, level or None, len(x), *np.quantile(x, [0.5, 0.25, 0.75]))
+                for level, x in levels.items()
+            ]
+        meanings = [f"{x}: {described[x]['description']}" for x in rows["parameter"].unique()]
+        caption = sentences(f"Estimates of {model}, with medians.", *meanings)
+        yield Figure(f"parameters-{model}", caption, partial(strips, panels))
+    columns = {"model": "Model", "parameter": "Parameter", "level": "Level", "n": "n"}
+    columns |= {"median": "Median", "quartile_1": "Lower quartile", "quartile_3": "Upper quartile"}
+    if summaries:
+        rows = pd.DataFrame(summaries, columns=list(columns))
+        yield Table("parameters", "Estimates across participants.", rows, columns)
+
+
+def _by_level(rows: pd.DataFrame, levels: list[str]) -> dict[str, pd.Series]:
+    if not levels:
+        return {"": rows["estimate"]}
+    named = rows[levels].fillna("all").agg(", ".join, axis=1)
+    return {x: rows["estimate"][named == x] for x in sorted(set(named), key=natural_order)}
+
+
+def _flags(results: Results) -> Iterator[Part]:
+    flagged = results.fits.dropna(subset="flags")
+    if flagged.empty:
+        return
+    columns = {"participant_id": "Participant"} | fit_headings(results)
+    table = Table(
+        "flagged-fits", FLAGS, flagged, columns, layout.BEHAVIOUR / "fits.tsv", linked_name
+    )
+    yield Section(BEHAVIOUR, FLAGGED, [table], folded=True)
+    relied_on = flagged["model"].isin(results.models_relied_on)
+    for model, rows in flagged[relied_on].groupby("model", sort=False):
+        kinds = some(flag for flags in rows["flags"] for flag in flags.split(", "))
+        text = f"Fits of {model} are flagged for {people(rows['participant_id'])}: {kinds}."
+        yield Attention(Severity.CHECK, text, Link(BEHAVIOUR, FLAGGED))
+    if len(others := flagged[~relied_on]):
+        text = f"Some fits of {some(others['model'])} are flagged."
+        yield Attention(Severity.NOTE, text, Link(BEHAVIOUR, FLAGGED))

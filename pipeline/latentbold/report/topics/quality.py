@@ -1,0 +1,226 @@
+"""Image and design quality across participants."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from latentbold.dataset.prepared import PERCENT
+from latentbold.report.blocks import (
+    Attention,
+    Cell,
+    Figure,
+    Link,
+    Part,
+    Row,
+    Section,
+    Severity,
+    Table,
+)
+from latentbold.report.cells import OUTLIER_IQRS, effects, far_out, linked_name, people, some
+from latentbold.report.pages import QUALITY
+from latentbold.report.plots.charts import Strip, StripPanel, strips
+from latentbold.report.results import Results
+from latentbold.report.wording import counted, number
+
+IMAGES, CONTRASTS, MODULATORS, OMITTED = (
+    "Images",
+    "Contrasts",
+    "Modulators",
+    "Omitted runs and trials",
+)
+HIGH_FD_MM = 0.5
+HIGH_CENSORED = 0.2
+LOW_OVERLAP = 0.8
+HIGH_VIF = 5
+HIGH_LOSS = 0.5
+MEASURES = {
+    "mean_fd": "Mean FD (mm)",
+    "censored": "Share censored",
+    "tsnr": "Temporal SNR",
+    "mask_overlap": "Mask overlap",
+}
+TRIALS_LEFT_OUT = {
+    "n_trials_outside": "for lying outside the scan",
+    "n_trials_duplicated": "as duplicates",
+    "n_trials_without_onset": "for want of an onset",
+}
+
+
+def parts(results: Results) -> Iterator[Part]:
+    if not results.scanned:
+        return
+    yield from _images(results)
+    if len(results.contrasts):
+        yield from _contrasts(results.contrasts)
+        yield from _omitted_runs(results)
+    yield from _modulators(results.regressors)
+    yield from _omitted_trials(results)
+
+
+def marked(row: Row, column: str) -> Cell | None:
+    """Highlights a value beyond its limit."""
+    above = {"mean_fd": HIGH_FD_MM, "censored": HIGH_CENSORED, "vif": HIGH_VIF, "max_vif": HIGH_VIF}
+    above |= {"max_lost": HIGH_LOSS, "n_inestimable": 0, "n_with_omissions": 0}
+    beyond = (
+        (column in above and row[column] > above[column])
+        or (column == "mask_overlap" and row[column] < LOW_OVERLAP)
+        or (column == "tsnr" and row["low_tsnr"])
+        or (column == "variance_lost" and row["kind"] == "modulator" and row[column] > HIGH_LOSS)
+    )
+    return Cell(style="warn") if beyond else linked_name(row, column)
+
+
+def scan_measures(results: Results) -> pd.DataFrame:
+    scans = results.scans
+    kept = ["participant_id", "run_id", "tr", "n_volumes", "n_censored", "mean_fd", "tsnr"]
+    return scans[[*kept, "n_voxels", "mask_overlap", "median_ar", "units"]].assign(
+        censored=scans["n_censored"] / scans["n_volumes"], low_tsnr=far_out(scans["tsnr"]) < 0
+    )
+
+
+def table_of_runs(results: Results, name: str, rows: pd.DataFrame, *first: str) -> Table:
+    columns = dict.fromkeys(first, "Participant") | {"run_id": "Run", "n_volumes": "Volumes"}
+    columns |= MEASURES | {"n_voxels": "Voxels", "median_ar": "AR(1)"}
+    caption = (
+        f"Highlighted: mean framewise displacement (FD) above {HIGH_FD_MM} mm, more than "
+        f"{HIGH_CENSORED:.0%} of volumes censored, temporal SNR {OUTLIER_IQRS} interquartile ranges "
+        f"below the lower quartile, or less than {LOW_OVERLAP:.0%} of the mask shared by all the "
+        "participant's runs."
+    )
+    return Table(name, caption, rows, columns, results.first_level_table("runs"), marked)
+
+
+def _images(results: Results) -> Iterator[Part]:
+    scans = scan_measures(results)
+    panels = [
+        StripPanel(label, [Strip("", scans[name].to_numpy(float), scans[name].median())])
+        for name, label in MEASURES.items()
+        if scans[name].nunique() > 1
+    ]
+    if panels:
+        caption = (
+            "Each point is a run; diamonds are medians. Measures that do not vary are omitted."
+        )
+        yield Section(QUALITY, IMAGES, [Figure("quality", caption, partial(strips, panels))])
+    yield Section(QUALITY, IMAGES, [table_of_runs(results, "runs", scans, "participant_id")])
+    doubts = {
+        f"Mean framewise displacement exceeds {HIGH_FD_MM} mm": scans["mean_fd"] > HIGH_FD_MM,
+        f"More than {HIGH_CENSORED:.0%} of volumes are censored": scans["censored"] > HIGH_CENSORED,
+        "Temporal SNR is far below the rest": scans["low_tsnr"],
+        "The participant's other runs cover much less": scans["mask_overlap"] < LOW_OVERLAP,
+    }
+    for words, found in doubts.items():
+        if found.any():
+            who = people(scans.loc[found, "participant_id"])
+            text = f"{words} in {counted(found.sum(), 'run')} of {who}."
+            yield Attention(Severity.CHECK, text, Link(QUALITY, IMAGES))
+    if (arbitrary := scans["units"] != PERCENT).all():
+        yield Attention(
+            Severity.NOTE, "The images have no mean, so effects are in arbitrary units."
+        )
+    elif arbitrary.any():
+        who = people(scans.loc[arbitrary, "participant_id"])
+        text = f"Effects are in arbitrary units for {who}, and in percent for the others."
+        yield Attention(Severity.SERIOUS, text)
+
+
+def _contrasts(rows: pd.DataFrame) -> Iterator[Part]:
+    flagged = rows.assign(inestimable=rows["estimable"] == 0, omits=rows["n_runs_omitted"] > 0)
+    summary = flagged.groupby(["glm", "contrast"], sort=False).agg(
+        n=("vif", "size"),
+        median_vif=("vif", "median"),
+        max_vif=("vif", "max"),
+        n_with_omissions=("omits", "sum"),
+        n_inestimable=("inestimable", "sum"),
+    )
+    columns = {"glm": "GLM", "contrast": "Contrast", "n": "n", "median_vif": "Median VIF"}
+    columns |= {"max_vif": "Highest VIF", "n_with_omissions": "With runs omitted"}
+    columns |= {"n_inestimable": "Not estimable"}
+    caption = (
+        "The variance inflation factor (VIF) is how much correlation between task regressors "
+        f"multiplies a contrast's variance; above {HIGH_VIF} is highlighted. The last two columns "
+        "count participants."
+    )
+    table = Table("contrasts", caption, summary.reset_index(), columns, cell=marked)
+    yield Section(QUALITY, CONTRASTS, [table])
+    if len(high := rows[rows["vif"] > HIGH_VIF]):
+        text = (
+            f"Variance inflation exceeds {HIGH_VIF}, reaching {number(high['vif'].max())}, for "
+            f"{some(effects(high))} in {people(high['participant_id'])}."
+        )
+        yield Attention(Severity.CHECK, text, Link(QUALITY, CONTRASTS))
+    if len(across := rows[rows["across_runs"] == 1]):
+        text = (
+            f"No single run can estimate {some(effects(across))}, so different runs are compared."
+        )
+        yield Attention(Severity.NOTE, text)
+
+
+def _omitted_runs(results: Results) -> Iterator[Part]:
+    rows = results.contrasts
+    rows = rows[(rows["n_runs_omitted"] > 0) | (rows["estimable"] == 0)]
+    if rows.empty:
+        return
+    columns = {"participant_id": "Participant", "glm": "GLM", "contrast": "Contrast"}
+    columns |= {"n_runs": "Runs used", "runs_omitted": "Runs omitted"}
+    caption, source = (
+        "Runs that cannot estimate a contrast.",
+        results.first_level_table("contrasts"),
+    )
+    yield Section(QUALITY, OMITTED, [Table("omitted-runs", caption, rows, columns, source, marked)])
+    for estimable, each in rows.groupby("estimable"):
+        what, who = some(effects(each)), people(each["participant_id"])
+        if estimable:
+            text = f"Some runs cannot estimate {what} in {who}; the other runs are used."
+        else:
+            text = f"No run can estimate {what} in {who}, whom those results leave out."
+        yield Attention(
+            Severity.CHECK if estimable else Severity.SERIOUS, text, Link(QUALITY, OMITTED)
+        )
+
+
+def _modulators(regressors: pd.DataFrame) -> Iterator[Part]:
+    rows = regressors[regressors["kind"] == "modulator"]
+    if rows.empty:
+        return
+    summary = rows.groupby(["glm", "regressor"], sort=False).agg(
+        median_sd=("sd", "median"),
+        median_lost=("variance_lost", "median"),
+        max_lost=("variance_lost", "max"),
+        median_lost_to_nuisance=("variance_lost_to_nuisance", "median"),
+        n_gaps=("n_gaps", "sum"),
+    )
+    columns = {"glm": "GLM", "regressor": "Regressor", "median_sd": "Median SD"}
+    columns |= {"median_lost": "Median share lost to filter", "max_lost": "Highest"}
+    columns |= {
+        "median_lost_to_nuisance": "Median with confounds",
+        "n_gaps": "Trials without a value",
+    }
+    caption = (
+        "Slow modulators lose variance to the high-pass filter, and with it power. Shares are over "
+        f"runs; above {HIGH_LOSS} is highlighted. SDs are in the modulator's own units."
+    )
+    table = Table("modulators", caption, summary.reset_index(), columns, cell=marked)
+    yield Section(QUALITY, MODULATORS, [table])
+    if len(slow := table.rows[table.rows["median_lost"] > HIGH_LOSS]):
+        text = (
+            f"In a typical run, the high-pass filter removes more than {HIGH_LOSS:.0%} of the "
+            f"variance of {some(slow['regressor'])} (GLMs: {some(slow['glm'])})."
+        )
+        yield Attention(Severity.CHECK, text, Link(QUALITY, MODULATORS))
+
+
+def _omitted_trials(results: Results) -> Iterator[Part]:
+    rows = results.runs[results.runs[list(TRIALS_LEFT_OUT)].any(axis=1)]
+    if rows.empty:
+        return
+    columns = {"participant_id": "Participant", "glm": "GLM", "run_id": "Run"}
+    columns |= {name: why.capitalize() for name, why in TRIALS_LEFT_OUT.items()}
+    caption, source = "Rows of the events left out of a design.", results.first_level_table("runs")
+    table = Table("omitted-trials", caption, rows[list(columns)], columns, source, linked_name)
+    yield Section(QUALITY, OMITTED, [table])
+    for name, why in TRIALS_LEFT_OUT.items():
+        if len(each := rows[rows[name] > 0]):
+            text = f"Trials of {people(each['participant_id'])} were left out of designs {why}."
+            yield Attention(Severity.CHECK, text, Link(QUALITY, OMITTED))

@@ -1,0 +1,155 @@
+"""All ROI results at a glance, and what in them needs attention."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from latentbold import layout
+from latentbold.report.blocks import (
+    Attention,
+    Cell,
+    Link,
+    Part,
+    Row,
+    Section,
+    Severity,
+    Table,
+    Text,
+)
+from latentbold.report.cells import (
+    OUTLIER_IQRS,
+    WITHHELD,
+    effects,
+    far_out,
+    is_withheld,
+    linked_name,
+    people,
+    some,
+)
+from latentbold.report.pages import OVERVIEW, QUALITY, ROIS, roi_page
+from latentbold.report.results import Results
+from latentbold.report.topics.rois import glm_heading, level_of, table_of_tests
+from latentbold.report.wording import ALPHA, cell_text, counted, number, p_statement
+
+POOR_COVERAGE = 0.5
+OUTLIERS = "Outlying ROI estimates"
+EFFECT = "glm.contrast"
+
+
+def parts(results: Results) -> Iterator[Part]:
+    if not results.has_rois:
+        return
+    yield Section(ROIS, "Definitions", [_definitions(results)])
+    tests = results.roi_tests
+    if len(tests):
+        yield from _at_a_glance(results)
+        yield Section(ROIS, "All tests", [table_of_tests("roi-tests", tests, ["roi", "glm"])])
+    elif len(results.roi_estimates):
+        columns = {"roi": "Region", "glm": "GLM", "contrast": "Contrast", "estimate": "Estimate"}
+        caption = "One participant's mean effect in each region. Tests need a group."
+        source = layout.ROI / "estimates.tsv"
+        table = Table("roi-estimates", caption, results.roi_estimates, columns, source, linked_name)
+        yield Section(OVERVIEW, "Regions", [table])
+    yield from _doubts(results)
+    yield from _outliers(results.roi_estimates)
+
+
+def _definitions(results: Results) -> Table:
+    source = layout.ROI / "regions.tsv"
+    coverage = results.roi_estimates.groupby("roi")["coverage"].min().rename("least_coverage")
+    rows = results.table(source).join(coverage, on="roi")
+    columns = {"roi": "Region", "definition": "Definition", "n_voxels": "Voxels"}
+    columns |= {axis: axis for axis in "xyz"} | {"least_coverage": "Least coverage"}
+    caption = (
+        "Centres are in mm. Coverage is the share of a region's voxels that a participant has."
+    )
+    return Table("regions", caption, rows, columns, source, linked_name)
+
+
+def _at_a_glance(results: Results) -> Iterator[Section]:
+    tests, glms = results.roi_tests, results.study.glms
+    tested, found = tests["p_corrected"].count(), (tests["p_corrected"] <= ALPHA).sum()
+    text = (
+        f"Of {counted(tested, 'test')}, {found} reached p ≤ {ALPHA} after Holm's correction across "
+        "regions. Nothing corrects for the number of contrasts."
+    )
+    yield Section(OVERVIEW, "Regions", [Text(text, Link(ROIS), "All tests")])
+    is_level = [level_of(x.contrast, glms[x.glm].contrasts) is not None for x in tests.itertuples()]
+    shown = tests if all(is_level) else tests[[not level for level in is_level]]
+    by_place = {
+        (f"{x['glm']}.{x['contrast']}", x["test"], x["roi"]): x for x in shown.to_dict("records")
+    }
+    # The prefix keeps a region's name from being taken for another column's.
+    regions = {f"t_{roi}": roi for roi in results.study.rois}
+    rows = pd.DataFrame(
+        {EFFECT: effect, "test": test}
+        | {key: by_place.get((effect, test, roi), {}).get("t") for key, roi in regions.items()}
+        for effect, test in dict.fromkeys(zip(effects(shown), shown["test"], strict=True))
+    )
+
+    def cell(row: Row, column: str) -> Cell | None:
+        test = by_place.get((row[EFFECT], row["test"], regions.get(column)))
+        return _heat(test, glm_heading(test["glm"], glms[test["glm"]])) if test else None
+
+    caption = (
+        f"t statistics. Bold on a strong colour: corrected p ≤ {ALPHA}. Pale: uncorrected p ≤ "
+        f"{ALPHA}. Orange is positive and blue negative. Click a value for its plot."
+    ) + " Contrasts of single levels are on the regions' pages." * (len(shown) < len(tests))
+    columns = {EFFECT: "Contrast", "test": "Test"} | regions
+    yield Section(OVERVIEW, "Regions", [Table("roi-glance", caption, rows, columns, cell=cell)])
+
+
+def _heat(test: Row, section: str) -> Cell:
+    link = Link(roi_page(test["roi"]), section)
+    if pd.isna(test["p"]):
+        text = WITHHELD if is_withheld(test) else "not tested"
+        return Cell(text, link, "heat muted", cell_text(test["notes"], "notes", False))
+    side = "up" if test["t"] > 0 else "down"
+    style = (
+        f" {side}2 strong" if test["p_corrected"] <= ALPHA else f" {side}1" * (test["p"] <= ALPHA)
+    )
+    hint = f"Estimate {number(test['estimate'])}, corrected {p_statement(test['p_corrected'])}"
+    return Cell(cell_text(test["t"], "t", False), link, "heat" + style, hint)
+
+
+def _doubts(results: Results) -> Iterator[Attention]:
+    estimates, tests = results.roi_estimates, results.roi_tests
+    for roi, rows in estimates[estimates["coverage"] < POOR_COVERAGE].groupby("roi", sort=False):
+        text = f"Less than half of {roi} has data in {people(rows['participant_id'])}."
+        yield Attention(Severity.CHECK, text, Link(roi_page(roi)))
+    withheld = pd.Series(map(is_withheld, tests.to_dict("records")), tests.index, bool)
+    for roi, rows in tests[withheld].groupby("roi", sort=False):
+        text = (
+            f"In {roi}, p-values are withheld for {some(effects(rows))}: the same data chose its "
+            "voxels, so these estimates are inflated."
+        )
+        yield Attention(Severity.NOTE, text, Link(roi_page(roi)))
+    link = Link(ROIS, "All tests")
+    if len(rows := tests[tests["p"].isna() & ~withheld]):
+        yield Attention(
+            Severity.CHECK, f"Some ROI tests of {some(effects(rows))} could not run.", link
+        )
+    if len(rows := tests.dropna(subset="left_out")):
+        text = f"ROI tests of {some(effects(rows))} leave participants out."
+        yield Attention(Severity.CHECK, text, link)
+
+
+def _outliers(estimates: pd.DataFrame) -> Iterator[Part]:
+    if estimates.empty:
+        return
+    rows = estimates[
+        estimates.groupby(["glm", "contrast", "roi"])["estimate"].transform(far_out) != 0
+    ]
+    if rows.empty:
+        return
+    columns = {"participant_id": "Participant", "roi": "Region", "glm": "GLM"}
+    columns |= {"contrast": "Contrast", "estimate": "Estimate", "coverage": "Coverage"}
+    caption = (
+        f"Estimates more than {OUTLIER_IQRS} interquartile ranges beyond the quartiles. They stay "
+        "in every test. Among many estimates, a few lie this far out by chance."
+    )
+    table = Table("roi-outliers", caption, rows, columns, layout.ROI / "estimates.tsv", linked_name)
+    yield Section(QUALITY, OUTLIERS, [table], folded=True)
+    most_first = rows["participant_id"].value_counts().index
+    text = f"Outliers: {len(rows)} of {len(estimates):,} ROI estimates, from {people(most_first)}."
+    yield Attention(Severity.NOTE, text, Link(QUALITY, OUTLIERS))

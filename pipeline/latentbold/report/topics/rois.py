@@ -1,0 +1,185 @@
+"""A page for each ROI: where it lies, and its estimates and tests in each GLM."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from latentbold import layout
+from latentbold.dataset.prepared import PERCENT
+from latentbold.report.blocks import Block, Facts, Figure, Part, Row, Section, Table, Text
+from latentbold.report.cells import TEST_HEADINGS, WITHHELD, corrected_p, is_withheld, linked_name
+from latentbold.report.pages import roi_page
+from latentbold.report.plots import slices
+from latentbold.report.plots.charts import Line, Strip, StripPanel, lines, scatter, strips
+from latentbold.report.results import Results
+from latentbold.report.wording import ALPHA, number, p_statement, position, sentences, span
+from latentbold.roi.spaces import is_mni
+from latentbold.study.glms import Glm
+from latentbold.study.group import MEAN
+
+FEWEST_LEVELS = 3
+NUMBERED = re.compile(r"(.*?)(\d+)")
+
+
+def parts(results: Results) -> Iterator[Part]:
+    if not results.has_rois:
+        return
+    points = results.table(layout.ROI / "points.tsv")
+    for region in results.table(layout.ROI / "regions.tsv").to_dict("records"):
+        roi = region["roi"]
+        estimates = results.roi_estimates[results.roi_estimates["roi"] == roi]
+        yield Section(roi_page(roi), "", list(_place(results, region, estimates)))
+        for name, rows in estimates.groupby("glm", sort=False):
+            tests, shown = (
+                x[(x["roi"] == roi) & (x["glm"] == name)] for x in (results.roi_tests, points)
+            )
+            blocks = list(_results(results, f"roi-{roi}-{name}", rows, tests, shown))
+            yield Section(roi_page(roi), glm_heading(name, results.study.glms[name]), blocks)
+        if len(estimates):
+            yield Section(roi_page(roi), "Participants' estimates", [_values(roi, estimates)], True)
+
+
+def glm_heading(name: str, glm: Glm) -> str:
+    return f"{name}: PPI with {glm.ppi.seed}" if glm.ppi else f"GLM {name}"
+
+
+def level_of(contrast: str, contrasts: Collection[str]) -> tuple[str, int] | None:
+    """The stem and number of a contrast like self3, if enough others share the stem."""
+    if not (match := NUMBERED.fullmatch(contrast)):
+        return None
+    alike = [x for x in map(NUMBERED.fullmatch, contrasts) if x and x[1] == match[1]]
+    return (match[1], int(match[2])) if len(alike) >= FEWEST_LEVELS else None
+
+
+def table_of_tests(name: str, tests: pd.DataFrame, keys: Collection[str] = ()) -> Table:
+    columns = {key: text for key, text in {"roi": "Region", "glm": "GLM"}.items() if key in keys}
+    columns |= {"contrast": "Contrast", "test": "Test", "minus": "Minus"}
+    columns |= {"tested": "Of"} if (tests["tested"].dropna() != MEAN).any() else {}
+    columns |= TEST_HEADINGS | {"p_corrected": "p (Holm)"}
+    columns |= {"tail": "Tail"} if (tests["tail"] != "both").any() else {}
+    columns |= {"left_out": "Left out", "notes": "Notes"}
+    caption = "Holm's correction is across regions, for each contrast and test."
+    return Table(name, caption, tests, columns, layout.ROI / "tests.tsv", corrected_p)
+
+
+def _place(results: Results, region: Row, estimates: pd.DataFrame) -> Iterator[Block]:
+    roi, space = region["roi"], results.study.space
+    facts = {"Definition": region["definition"]}
+    if drawable := pd.notna(region["n_voxels"]) and region["n_voxels"] > 0:
+        facts["Centre (mm)"] = position(region[axis] for axis in "xyz")
+    facts["Voxels per participant"] = span(estimates["n_voxels"])
+    facts["Coverage"] = span(estimates["coverage"], ".0%")
+    yield Facts(facts)
+    if not drawable:
+        return
+    glm, who = results.roi_estimates.iloc[0][["glm", "participant_id"]]
+    anatomy = None if is_mni(space) else layout.first_level_mask(glm, who)
+    caption = sentences(
+        f"The region's voxels within the mask of {who}, in {space} space."
+        if anatomy
+        else "The region's voxels on the ICBM 152 template.",
+        results.study.rois[roi].leaves_one_out
+        and "This is what the whole sample selects; each participant's own region omits their data.",
+    )
+    yield Figure(
+        f"roi-{roi}", caption, partial(slices.region, layout.ROI / region["mask"], anatomy)
+    )
+
+
+def _results(
+    results: Results, name: str, estimates: pd.DataFrame, tests: pd.DataFrame, points: pd.DataFrame
+) -> Iterator[Block]:
+    glm_name = estimates["glm"].iloc[0]
+    glm = results.study.glms[glm_name]
+    unit = _unit(results, glm_name)
+    values = {
+        key: rows.to_numpy(float)
+        for key, rows in estimates.groupby("contrast", sort=False)["estimate"]
+    }
+    means = {row["contrast"]: row for row in tests.to_dict("records") if row["test"] == MEAN}
+    each = {key: _strip(key, found, means.get(key)) for key, found in values.items()}
+    levels = {key: level for key in each if (level := level_of(key, glm.contrasts))}
+    modulated = any(event.modulators for event in glm.events.values())
+    per = "standard deviation" if glm.scaling == "sd" else "unit"
+    caption = sentences(
+        "Participants' points, with the mean and its 95% confidence interval."
+        if means
+        else "The participant's estimates.",
+        modulated and f"Modulators' effects are per {per}.",
+    )
+    if glm.ppi and glm.ppi.seed.casefold() == estimates["roi"].iloc[0].casefold():
+        yield Text("This region is the seed, so these estimates describe its coupling with itself.")
+    if levels:
+        draw = partial(lines, {"": list(_over_levels(each, levels))}, "Level", unit, 0)
+        yield Figure(f"{name}-levels", caption, draw)
+    if plain := [strip for key, strip in each.items() if key not in levels]:
+        caption = sentences(caption, means and "The p-values are Holm-corrected.")
+        yield Figure(name, caption, partial(strips, [StripPanel(unit, plain, 0)]))
+    for test in tests[tests["test"] != MEAN].to_dict("records"):
+        rows = points[(points["contrast"] == test["contrast"]) & (points["test"] == test["test"])]
+        if len(rows):
+            yield _test_figure(f"{name}-{test['contrast']}-{test['test']}", test, rows, unit)
+    if len(tests):
+        yield table_of_tests(f"{name}-tests", tests)
+
+
+def _unit(results: Results, glm: str) -> str:
+    if results.study.glms[glm].ppi:
+        return "Effect (regression weight)"
+    in_percent = (results.runs.loc[results.runs["glm"] == glm, "units"] == PERCENT).all()
+    return "Effect (% signal change)" if in_percent else "Effect (arbitrary units)"
+
+
+def _strip(label: str, values: np.ndarray, test: Row | None) -> Strip:
+    if test is None:
+        return Strip(label, values, values[0] if len(values) == 1 else np.nan)
+    centre = test["estimate"], test["ci_low"], test["ci_high"]
+    return Strip(label, values, *centre, _verdict(test), test["p_corrected"] <= ALPHA)
+
+
+def _verdict(test: Row) -> str:
+    if pd.isna(test["p_corrected"]):
+        return f"p {WITHHELD}" if is_withheld(test) else "not tested"
+    return p_statement(test["p_corrected"])
+
+
+def _over_levels(each: dict[str, Strip], levels: dict[str, tuple[str, int]]) -> Iterator[Line]:
+    for stem in dict.fromkeys(stem for stem, _ in levels.values()):
+        keys = sorted((key for key in levels if levels[key][0] == stem), key=levels.__getitem__)
+        x, found = np.array([levels[key][1] for key in keys]), [each[key] for key in keys]
+        y, low, high = np.array([(strip.centre, strip.low, strip.high) for strip in found], float).T
+        values = [strip.values for strip in found]
+        points = np.repeat(x, list(map(len, values))), np.concatenate(values)
+        yield Line(stem or "level", x, y, low, high, points=points)
+
+
+def _test_figure(name: str, test: Row, points: pd.DataFrame, unit: str) -> Figure:
+    what = test["contrast"] + (f" − {test['minus']}" if pd.notna(test["minus"]) else "")
+    lead = f"Test {test['test']} of {what}; p is Holm-corrected."
+    y = points["estimate"].to_numpy(float)
+    if points["covariate_value"].notna().all():
+        x, covariate = points["covariate_value"].to_numpy(float), points["covariate"].iloc[0]
+        title = _verdict(test)
+        title = f"r = {number(test['r'])}, {title}" if pd.notna(test["p"]) else title
+        caption = f"{lead} Unlike r, the points and line are not adjusted for other covariates."
+        return Figure(name, caption, partial(scatter, x, y, covariate, unit, title))
+    if points["group"].notna().all():
+        groups = points.groupby("group")["estimate"]
+        each = [Strip(group, rows.to_numpy(), rows.mean()) for group, rows in groups]
+        caption = f"{lead} {test['tested']}: {_verdict(test)}. Diamonds are unadjusted group means."
+    elif test["tested"] == MEAN:
+        each, caption = [_strip(what, y, test)], f"{lead} The line is the 95% confidence interval."
+    else:
+        each = [Strip(what, y)]
+        caption = f"{lead} {test['tested']}: {_verdict(test)}. The points are the values tested."
+    return Figure(name, caption, partial(strips, [StripPanel(unit, each, 0)]))
+
+
+def _values(roi: str, estimates: pd.DataFrame) -> Table:
+    columns = {"participant_id": "Participant", "glm": "GLM", "contrast": "Contrast"}
+    columns |= {"estimate": "Estimate", "n_voxels": "Voxels", "coverage": "Coverage"}
+    caption, source = "The mean effect over the region's voxels.", layout.ROI / "estimates.tsv"
+    return Table(f"roi-{roi}-estimates", caption, estimates, columns, source, linked_name)

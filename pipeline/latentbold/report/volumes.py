@@ -1,0 +1,61 @@
+"""Images turned the way that figures show them: axes towards right, anterior and superior."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from nibabel import orientations
+from nibabel.affines import apply_affine, from_matvec, voxel_sizes
+
+from latentbold.dataset.images import load_map
+
+# Found by its path, because importing nilearn takes longer than drawing ten maps.
+TEMPLATE = "nilearn/datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
+
+
+@dataclass(frozen=True)
+class Volume:
+    values: np.ndarray
+    """0 where there are no data."""
+    affine: np.ndarray
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        values, affine = load_map(path)
+        turn = orientations.io_orientation(affine)
+        return cls(
+            np.nan_to_num(orientations.apply_orientation(values, turn)),
+            affine @ orientations.inv_ornt_aff(turn, values.shape),
+        )
+
+    @property
+    def voxel_mm(self) -> np.ndarray:
+        return voxel_sizes(self.affine)
+
+    def cropped(self, margin: int = 1) -> "Volume":
+        if not self.values.any():
+            return self
+        used = [np.flatnonzero(self.values.any(axis=pair)) for pair in ((1, 2), (0, 2), (0, 1))]
+        box = tuple(slice(max(each[0] - margin, 0), each[-1] + 1 + margin) for each in used)
+        shift = from_matvec(np.eye(3), [side.start for side in box])
+        return Volume(self.values[box], self.affine @ shift)
+
+    def voxel_at(self, positions: np.ndarray) -> np.ndarray:
+        """The nearest indices to positions (..., 3) in mm, which may lie beyond the image."""
+        return np.floor(apply_affine(np.linalg.inv(self.affine), positions) + 0.5).astype(int)
+
+    def at(self, positions: np.ndarray) -> np.ndarray:
+        voxels = self.voxel_at(positions)
+        clipped = np.clip(voxels, 0, np.array(self.values.shape) - 1)
+        inside = (clipped == voxels).all(axis=-1)
+        return np.where(inside, self.values[tuple(np.moveaxis(clipped, -1, 0))], 0)
+
+
+@cache
+def template() -> Volume:
+    """The ICBM 152 T1 template at 1 mm, from 0 to 255."""
+    volume = Volume.read(Path(str(distribution("nilearn").locate_file(TEMPLATE)))).cropped(3)
+    return Volume(volume.values.round().astype(np.uint8), volume.affine)

@@ -1,0 +1,88 @@
+"""Numbers and lists as the pages print them."""
+
+import math
+import re
+from collections.abc import Iterable
+from numbers import Real
+
+import pandas as pd
+
+ALPHA = 0.05
+SMALLEST_P_SHOWN = 0.0001
+BLANK = "–"
+
+
+def number(value: float) -> str:
+    """Three significant digits, and one decimal from 100 upwards."""
+    if pd.isna(value):
+        return BLANK
+    if not math.isfinite(value):
+        return _signed(f"{value}".replace("inf", "∞"))
+    if value == 0:
+        return "0"
+    if abs(value) < 1e-4:
+        return _signed(f"{value:.2e}")
+    return _signed(f"{value:.{max(1, 2 - math.floor(math.log10(abs(value))))}f}")
+
+
+def p_value(p: float) -> str:
+    if pd.isna(p):
+        return BLANK
+    if p < SMALLEST_P_SHOWN:
+        return f"< {SMALLEST_P_SHOWN}"
+    return f"{p:.4f}" if p < 0.01 else f"{p:.3f}"
+
+
+def p_statement(p: float) -> str:
+    return f"p {p_value(p)}" if p < SMALLEST_P_SHOWN else f"p = {p_value(p)}"
+
+
+def is_p(column: str) -> bool:
+    return column == "p" or column.startswith("p_")
+
+
+def cell_text(value: object, column: str, whole: bool) -> str:
+    """`whole` says that all of the column's numbers are."""
+    if not isinstance(value, Real):
+        return BLANK if pd.isna(value) else str(value)
+    amount = float(value)
+    if math.isnan(amount) or is_p(column):
+        return p_value(amount)
+    if column in ("t", "z_score", "r") and math.isfinite(amount):
+        return _signed(f"{amount:.2f}")
+    return _signed(f"{amount + 0:.0f}") if whole else number(amount)
+
+
+def position(xyz: Iterable[float]) -> str:
+    return "(" + ", ".join(_signed(str(round(value))) for value in xyz) + ")"
+
+
+def span(values: Iterable[float], style: str = "g") -> str:
+    """`2`, or `2 to 3` when the values differ."""
+    known = sorted(value for value in values if not pd.isna(value))
+    ends = dict.fromkeys(format(value, style) for value in known[:1] + known[-1:])
+    return _signed(" to ".join(ends)) or BLANK
+
+
+def counted(n: float, noun: str) -> str:
+    return f"{n:,.0f} {noun}{'' if n == 1 else 's'}"
+
+
+def joined(items: Iterable[object]) -> str:
+    """`a, b and c`."""
+    *most, last = [str(item) for item in items] or [""]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def sentences(*parts: object) -> str:
+    """The parts that are text, so that `condition and "A sentence."` can be one."""
+    return " ".join(part for part in parts if isinstance(part, str) and part)
+
+
+def natural_order(name: str) -> list[object]:
+    """A sorting key that puts 2 before 10."""
+    return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"(\d+)", name))]
+
+
+def _signed(text: str) -> str:
+    return text.replace("-", "−")

@@ -1,0 +1,27 @@
+"""The report: a folder of pages, with each figure as SVG and each table as TSV."""
+
+from pathlib import Path
+
+from latentbold import layout
+from latentbold.files import read_json
+from latentbold.report.contents import contents
+from latentbold.report.results import Results
+from latentbold.report.site import Site
+from latentbold.study.study import Study
+
+
+def run(
+    *,
+    study: Study,
+    description: Path | None,
+    participants: list[str],
+    fitted: list[str],
+    imaged: dict[str, list[str]],
+    group_glms: list[str],
+    version: str,
+    threads: int,
+) -> None:
+    """`description` is the dataset's dataset_description.json."""
+    dataset = read_json(description) if description else {}
+    results = Results(study, dataset, participants, fitted, imaged, group_glms, version)
+    Site(layout.REPORT, results, contents(results)).write(threads)
