@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -45,6 +45,14 @@ class Names:
         self.taken.add(name.casefold())
         self.given[key] = name
         return name
+
+
+class Column(NamedTuple):
+    name: str
+    heading: str
+    hint: str
+    numeric: bool
+    cells: list[Cell]
 
 
 class Site:
@@ -111,7 +119,7 @@ class Site:
             return self.address(target.page, target.section)
         if target is None or target not in self.pages:
             return ""
-        anchor = self.anchors[target].given.get(section)
+        anchor = section and self.anchors[target].given.get(section)
         return f"{self.page_names.given[target]}.html" + (f"#{anchor}" if anchor else "")
 
     def picture(self, block: Figure | Viewer) -> dict[str, Any]:
@@ -144,10 +152,8 @@ class Site:
                 replace(cell, text=cell_text(value, name, whole)) if cell.text is None else cell
                 for cell, value in zip(cells, values, strict=True)
             ]
-            hint = described[name]
-            columns.append(
-                dict(name=name, heading=heading, hint=hint, numeric=numeric, cells=cells)
-            )  # noqa: C408
+
+            columns.append(Column(name, heading, described[name], numeric, cells))
         return {"file": file, "columns": columns, "shown": len(records), "total": len(table.rows)}
 
 
