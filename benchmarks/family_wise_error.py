@@ -7,8 +7,6 @@ import argparse
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, stats
-
 from latentbold.glm.group import regression
 from latentbold.glm.group.design import build_design
 from latentbold.glm.group.effects import Stack
@@ -17,6 +15,7 @@ from latentbold.roi.selection import Selection
 from latentbold.seeds import seed_from
 from latentbold.study.group import Group, Hypothesis
 from latentbold.study.rois import Functional
+from scipy import ndimage, stats
 
 ALPHA = 0.05
 SHAPE = (16, 16, 16)
@@ -86,6 +85,7 @@ def family_wise_error(name, studies, settings):
 
 def leave_one_out_error(name, studies, n=20):
     design = build_design(Hypothesis(), pd.DataFrame(index=range(n)))
+    slope = build_design(Hypothesis(design="age"), pd.DataFrame({"age": range(n)}))
     rejections = []
     for study in range(studies):
         values = smooth_noise(n, np.random.default_rng(seed_from(name, study)))
@@ -98,6 +98,7 @@ def leave_one_out_error(name, studies, n=20):
             {
                 "plain t": regression.test(means, design)["p"] <= ALPHA,
                 "as reported": regression.test(means, design, selection.inflation)["p"] <= ALPHA,
+                "slope": regression.test(means, slope)["p"] <= ALPHA,
             }
         )
     return pd.DataFrame(rejections).mean()

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from scipy import stats
-from statsmodels.stats.multitest import multipletests
-
 from latentbold import layout
 from latentbold.dataset.images import load_map, save_map
 from latentbold.errors import InputError
 from latentbold.tables import read_table
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
 
 BALL = {"sphere": [-22, -4, -18], "radius": 4}
 CORNER = {"sphere": [-36, -18, -32], "radius": 2}
@@ -24,7 +23,9 @@ def test_estimates_and_tests_equal_numpy_and_scipy(study):
     )
     expected = {"ball": ball, "corner": corner, "gap": ball - corner}
     for name, values in expected.items():
-        np.testing.assert_allclose(estimates.query("roi == @name")["estimate"], values, atol=1e-6)
+        np.testing.assert_allclose(
+            estimates["estimate"][estimates["roi"] == name], values, atol=1e-6
+        )
     assert estimates.query("roi == 'corner'")["coverage"].tolist() == pytest.approx([4 / 7] * 12)
     p = [stats.ttest_1samp(expected[name], 0).pvalue for name in tests["roi"]]
     np.testing.assert_allclose(tests["p"], p, rtol=1e-4)

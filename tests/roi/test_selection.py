@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
-from scipy import ndimage, stats
-
 from latentbold.glm.group.effects import Stack
 from latentbold.roi.selection import Selection
 from latentbold.study.rois import Functional
+from scipy import ndimage, stats
 
 MASK = np.ones((8, 8, 8), bool)
 
@@ -23,7 +22,7 @@ def test_folds_equal_a_t_test_of_everybody_else(rng, keys):
     for row in range(len(maps)):
         p = stats.ttest_1samp(np.delete(maps, row, 0), 0, alternative=alternative).pvalue
         offsets = np.indices(MASK.shape).T - np.unravel_index(p.argmin(), p.shape)
-        near_peak = np.linalg.norm(offsets, axis=-1).T <= keys.get("radius", 0)
+        near_peak = keys.get("radius", 0) >= np.linalg.norm(offsets, axis=-1).T
         assert (selection.without(row).mask(MASK.shape) == near_peak | (p < keys.get("p", 0))).all()
 
 

@@ -2,7 +2,6 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-
 from latentbold.glm.group.analysis import analyse
 from latentbold.glm.group.design import build_design
 from latentbold.glm.group.effects import Stack
