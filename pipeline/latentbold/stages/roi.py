@@ -1,6 +1,7 @@
 """Estimate and test every contrast in every ROI."""
 
 from pathlib import Path
+from urllib.parse import quote
 
 import pandas as pd
 from nibabel.affines import apply_affine
@@ -55,7 +56,8 @@ def _save_masks(regions: Regions, estimates: pd.DataFrame) -> pd.DataFrame:
         effect = regions.effects.find(f"{first.glm}.{first.contrast}")
         volume, affine = regions.effects.read(effect, first.participant_id)
         for name in (name for name, roi in regions.rois.items() if not roi.combine):
-            region, path = regions.on(name, affine), layout.ROI / f"roi-{name}_mask.nii.gz"
+            region = regions.on(name, affine)
+            path = layout.ROI / f"roi-{quote(name, safe='')}_mask.nii.gz"
             save_map(path, region.mask(volume.shape), affine)
             voxels = region.inside(volume.shape)
             centre = pd.DataFrame(apply_affine(affine, voxels), columns=list("xyz")).mean()
