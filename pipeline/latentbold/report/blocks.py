@@ -131,6 +131,7 @@ class Section:
     title: str
     blocks: Sequence[Block] = field(default_factory=list)
     folded: bool = False
+    """Closed until clicked, and after the page's other sections."""
 
 
 Part = Section | Attention | Method

@@ -6,9 +6,10 @@ from latentbold.report.topics import (
     analyses,
     behaviour_methods,
     comparisons,
+    first_level_maps,
     fits,
+    group_maps,
     imaging_methods,
-    maps,
     methods,
     overview,
     participants,
@@ -27,7 +28,8 @@ TOPICS = (
     roi_overview,
     rois,
     comparisons,
-    maps,
+    group_maps,
+    first_level_maps,
     quality,
     participants,
     imaging_methods,
@@ -49,4 +51,4 @@ def contents(results: Results) -> dict[Page, list[Section]]:
         blocks: list[Block] = [*page[section.title].blocks] if section.title in page else []
         blocks += section.blocks
         page[section.title] = Section(section.page, section.title, blocks, section.folded)
-    return {page: list(by_title.values()) for page, by_title in pages.items()}
+    return {page: sorted(each.values(), key=lambda x: x.folded) for page, each in pages.items()}

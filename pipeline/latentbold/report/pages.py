@@ -1,6 +1,7 @@
 """The report's pages, so that any topic can add to them and link to them."""
 
 from latentbold.report.blocks import Page
+from latentbold.study.group import MEAN
 
 OVERVIEW = Page("index", "Overview")
 BEHAVIOUR = Page("behaviour", "Behaviour")
@@ -19,7 +20,8 @@ def roi_page(roi: str) -> Page:
 
 def map_page(glm: str, contrast: str, of: str) -> Page:
     """`of` is a group test, or a participant."""
-    return Page(f"map-{glm}-{contrast}-{of}", f"{glm}.{contrast}, {of}", BRAIN)
+    title = f"{glm}.{contrast}" + ("" if of == MEAN else f", {of}")
+    return Page(f"map-{glm}-{contrast}-{of}", title, BRAIN)
 
 
 def participant_page(participant: str) -> Page:

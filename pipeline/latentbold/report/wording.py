@@ -10,6 +10,8 @@ import pandas as pd
 ALPHA = 0.05
 SMALLEST_P_SHOWN = 0.0001
 BLANK = "–"
+# Columns of shares, which read best as percentages.
+SHARE = re.compile(r"censored|mask_overlap|(least_)?coverage|\w+_lost(_to_nuisance)?")
 
 
 def number(value: float) -> str:
@@ -48,6 +50,8 @@ def cell_text(value: object, column: str, whole: bool) -> str:
     amount = float(value)
     if math.isnan(amount) or is_p(column):
         return p_value(amount)
+    if SHARE.fullmatch(column):
+        return f"{amount:.1%}"
     if column in ("t", "z_score", "r") and math.isfinite(amount):
         return _signed(f"{amount:.2f}")
     return _signed(f"{amount + 0:.0f}") if whole else number(amount)

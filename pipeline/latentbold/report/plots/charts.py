@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from latentbold.report.plots.style import BLUE, FAINT, GREY, INK, PAGE_WIDTH, colour, short
@@ -35,6 +36,7 @@ class StripPanel:
     strips: Sequence[Strip]
     reference: float | None = None
     log: bool = False
+    title: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,9 @@ def strips(panels: Sequence[StripPanel]) -> Figure:
     labels = [[short(strip.label) for strip in panel.strips] for panel in panels]
     margin = 0.06 * max(len(label) for each in labels for label in each)
     notes = 0.06 * max(len(strip.note) for panel in panels for strip in panel.strips)
-    width = 3.4 + notes if len(panels) == 1 else 2.1 + notes
-    figure, grid = _grid(len(panels), width, 0.5 + 0.3 * max(map(len, labels)), margin)
+    width = notes + (2.3 if len(panels) > 1 else 2.9)
+    height = 0.5 + 0.3 * max(map(len, labels)) + 0.2 * any(panel.title for panel in panels)
+    figure, grid = _grid(len(panels), width, height, margin)
     for number, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
         repeated = number % 3 and labels[number] == labels[number - 1]
         _draw_strips(axes, panel, [] if repeated else labels[number])
@@ -91,7 +94,7 @@ def _draw_strips(axes: Axes, panel: StripPanel, labels: list[str]) -> None:
     else:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.set_yticks(range(len(labels)), labels)
-    axes.set(ylim=(len(panel.strips) - 0.5, -0.5), xlabel=panel.axis_label)
+    axes.set(ylim=(len(panel.strips) - 0.5, -0.5), xlabel=panel.axis_label, title=panel.title)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
 
@@ -141,7 +144,7 @@ def _draw_line(axes: Axes, line: Line, number: int, shift: float, gap: float) ->
 
 def scatter(x: np.ndarray, y: np.ndarray, x_label: str, y_label: str, title: str) -> Figure:
     """Participants' points, and the least-squares line through them."""
-    figure, (axes,) = _grid(1, 2.6, 2.3)
+    figure, (axes,) = _grid(1, 2.5, 2.3)
     _points(axes, x, y, BLUE, alpha=0.8)
     if np.ptp(x) > 0:
         ends = np.array([x.min(), x.max()])
@@ -155,7 +158,7 @@ def _grid(n: int, width: float, height: float, margin: float = 0) -> tuple[Figur
     columns = 2 if n == 4 and width >= 3 else min(n, 3)
     rows = math.ceil(n / columns)
     size = min(margin + width * columns, PAGE_WIDTH), height * rows
-    figure = Figure(size, layout="constrained")
+    figure = Figure(size, layout=ConstrainedLayoutEngine(wspace=0.07, hspace=0.07))
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n)]
 
 

@@ -67,18 +67,18 @@ def statistic_map(
     middle = np.array(z.values.shape[:2]) // 2
     axial = [(2, apply_affine(z.affine, [*middle, k])) for k in levels] if len(levels) > 1 else []
 
-    upper, lower = 2.05, 1.4 * bool(axial)
+    upper, lower = 2.25, 1.4 * bool(axial)
     through_peak = _through(base, peak)
     width = PAGE_WIDTH if axial or len(through_peak) > 1 else 4.6
     sheet = Sheet(width, upper + lower)
     _row(sheet, base, on_template, through_peak, paint, (0, width - 1, upper))
     _row(sheet, base, on_template, axial, paint, (upper, width, lower), sides=False)
     for place, sign in enumerate(reversed(SIGNS[tail])):
-        x, y = width - 0.7, 0.3 + 0.8 * place
+        x, y = width - 0.85, 0.35 + 0.8 * place
         sheet.image(x, y, 0.11, 0.65, SCALES[sign](np.linspace(0, 1, 64)[::-sign, None]))
         for end, value in zip((0.04, 0.61), (top, threshold)[::sign], strict=True):
             sheet.text(x + 0.16, y + end, number(sign * value))
-    sheet.text(width - 0.645, 0.17, "z", "center", style="italic")
+    sheet.text(width - 0.795, 0.22, "z", "center", style="italic")
     return sheet.figure
 
 
@@ -94,9 +94,9 @@ def region(mask: Path, anatomy: Path | None) -> Figure:
         _outline(pixels, shown)
 
     base = Volume.read(anatomy).cropped() if anatomy else template()
-    sheet = Sheet(5.4, 1.85)
+    sheet = Sheet(4.7, 1.85)
     cuts = _through(base, apply_affine(inside.affine, central))
-    _row(sheet, base, anatomy is None, cuts, paint, (0, 5.4, 1.85))
+    _row(sheet, base, anatomy is None, cuts, paint, (0, 4.7, 1.85))
     return sheet.figure
 
 
@@ -115,7 +115,7 @@ def _row(
     room: tuple[float, float, float],
     sides: bool = True,
 ) -> None:
-    """Slices to one scale, centred in `room`: its top, width and height."""
+    """Slices to one scale, from the left of `room`: its top, width and height."""
     if not cuts:
         return
     top, width, height = room
@@ -125,7 +125,7 @@ def _row(
     scale = min(
         (width - gap * (len(cuts) + 1)) / sizes[:, 0].sum(), (height - caption) / sizes[:, 1].max()
     )
-    x = (width - scale * sizes[:, 0].sum() - gap * (len(cuts) - 1)) / 2
+    x = gap
     for (axis, point), (across, down) in zip(cuts, sizes * scale, strict=True):
         positions = _plane(base, axis, point, extent.max() / (PIXELS_ACROSS if sides else 190))
         anatomy = base.at(positions)
@@ -136,8 +136,8 @@ def _row(
         label = f"{'xyz'[axis]} = {round(point[axis])} mm".replace("-", "−")
         sheet.small(x + across / 2, top + height - 0.12, label, "center")
         if sides and axis:
-            sheet.small(x + 0.04, top + height - 0.12, "L")
-            sheet.small(x + across - 0.04, top + height - 0.12, "R", "right")
+            sheet.small(x + 0.12, top + height - 0.12, "L")
+            sheet.small(x + across - 0.12, top + height - 0.12, "R", "right")
         x += across + gap
 
 

@@ -53,9 +53,7 @@ def motion(design_files: Mapping[str, Path]) -> Figure:
         )
     }
     sheet, left, bottom = _traces({title: each for title, each in traces.items() if each})
-    censored = np.flatnonzero(_spikes(whole))
-    x = left + (RIGHT - left) * (censored + 0.5) / len(whole)
-    sheet.line(x, np.full(len(x), bottom), INK, marker="|", ms=6, mew=0.7, linestyle="none")
+    _mark_censored(sheet, whole, left, RIGHT, bottom)
     _run_axis(sheet, designs, left, RIGHT, 0.3, bottom)
     return sheet.figure
 
@@ -66,8 +64,8 @@ def design(design_files: Mapping[str, Path], regressors: Sequence[str]) -> Figur
     whole = pd.concat(designs.values(), ignore_index=True).fillna(0)
     task = [name for name in regressors if name in whole]
     confounds = [x for x in whole if x not in task and not x.startswith((SPIKE, *DRIFT))]
-    shown = whole[task + confounds[:MOST_CONFOUNDS_SHOWN]].assign(censored=_spikes(whole))
-    names = [f"{short(name)}  {i}" for i, name in enumerate(task, 1)]
+    shown = whole[task + confounds[:MOST_CONFOUNDS_SHOWN]].assign(censored=0)
+    names = [f"{short(name)} ({i})" for i, name in enumerate(task, 1)]
     names += map(short, shown.columns[len(task) :])
 
     left, top = 0.15 + 0.053 * max(map(len, names)), 0.4
@@ -80,6 +78,7 @@ def design(design_files: Mapping[str, Path], regressors: Sequence[str]) -> Figur
         shade = INK if row < len(task) else GREY
         sheet.text(left - 0.05, top + ROW_HEIGHT * (row + 0.5), name, "right", size=7, color=shade)
     sheet.text(left, 0.12, "Design", weight="bold")
+    _mark_censored(sheet, whole, left, right, bottom - ROW_HEIGHT / 2)
     _run_axis(sheet, designs, left, right, top, bottom)
     if task:
         _correlation_matrix(sheet, correlations(designs, task), right + 0.2, top, side)
@@ -117,8 +116,10 @@ def _designs(files: Mapping[str, Path]) -> dict[str, pd.DataFrame]:
     return {run: pd.read_csv(path, sep="\t") for run, path in files.items()}
 
 
-def _spikes(designs: pd.DataFrame) -> np.ndarray:
-    return designs.filter(regex=f"^{SPIKE}").sum(axis=1).to_numpy(float)
+def _mark_censored(sheet: Sheet, runs: pd.DataFrame, left: float, right: float, y: float) -> None:
+    censored = np.flatnonzero(runs.filter(regex=f"^{SPIKE}").sum(axis=1))
+    x = left + (right - left) * (censored + 0.5) / len(runs)
+    sheet.line(x, np.full(len(x), y), INK, marker="|", ms=6, mew=0.7, linestyle="none")
 
 
 def _traces(traces: Mapping[str, Mapping[str, np.ndarray]]) -> tuple[Sheet, float, float]:

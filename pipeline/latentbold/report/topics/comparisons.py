@@ -53,7 +53,8 @@ def parts(results: Results) -> Iterator[Part]:
             yield Section(OVERVIEW, title, [_winners(name, summary)])
         lacking = evidence[evidence["bic"].isna() | (evidence["n_runs_omitted"] > 0)]
         if len(lacking):
-            text = f"The comparison {name} lacks regions or runs of {people(lacking['participant_id'])}."
+            who = people(lacking["participant_id"])
+            text = f"The comparison {name} lacks regions or runs of {who}."
             yield Attention(Severity.CHECK, text, Link(ROIS, title))
 
 

@@ -5,16 +5,21 @@ from collections.abc import Iterator
 from latentbold import layout
 from latentbold.dataset.images import open_image
 from latentbold.dataset.prepared import DROPOUT, PERCENT
+from latentbold.errors import listing
 from latentbold.files import read_json
 from latentbold.glm.noise import POOLING_FWHM_MM
+from latentbold.glm.outputs import design_file
 from latentbold.report.blocks import Method, Part
+from latentbold.report.cells import effects, some
+from latentbold.report.plots.traces import SPIKE
 from latentbold.report.results import Results
 from latentbold.report.topics.behaviour_methods import hypothesis_in_words
-from latentbold.report.wording import joined, sentences, span
+from latentbold.report.wording import counted, joined, sentences, span
 from latentbold.roi.spaces import is_mni
 from latentbold.study.glms import Event, Glm
 from latentbold.study.group import MEAN, Group
 
+MOST_CONFOUNDS_NAMED = 40
 HRFS = {"spm": "SPM's canonical", "glover": "Glover's"}
 WEIGHTS = {"equal": "with equal weights", "precision": "weighted by their precision"}
 
@@ -88,26 +93,42 @@ def _first_level(results: Results) -> str:
         "none": "a constant alone",
     }
     censored = ["non-steady-state volumes"] * bool(scans["n_non_steady"].any())
+    confounds, omitting = _confounds(results), results.contrasts.query("n_runs_omitted > 0")
+    share = scans["n_censored"].sum() / scans["n_volumes"].sum()
     if settings.censor_fd:
         censored.append(f"volumes with framewise displacement above {settings.censor_fd:g} mm")
     return sentences(
         f"Events were convolved with {HRFS[settings.hrf]} haemodynamic response function, as "
         "implemented in nilearn (Abraham et al., 2014), and sampled "
         f"{span(scans['start_time'])} s into each volume.",
-        f"Confounds were the columns matching {joined(settings.confounds)}."
-        if settings.confounds
+        f"The confounds were {listing(confounds, MOST_CONFOUNDS_NAMED)}."
+        if confounds
         else "No confound columns were included.",
         censored and f"Spike regressors modelled {joined(censored)}.",
-        scans["n_censored"].any()
-        and f"In all, {scans['n_censored'].sum() / scans['n_volumes'].sum():.1%} of volumes were censored.",
+        share and f"In all, {share:.1%} of volumes were censored.",
         f"Drift was modelled by {' or '.join(drift[kind] for kind in scans['drift'].unique())}.",
         "Each run was prewhitened with an AR(1) model, whose coefficient was estimated from the "
         "residuals, corrected for the design's bias and pooled over neighbouring voxels "
         f"({POOLING_FWHM_MM} mm FWHM)."
         if settings.noise_model == "ar1"
         else "Each run was fitted by ordinary least squares, assuming independent noise.",
-        f"Contrasts were averaged over the runs that could estimate them, {WEIGHTS[settings.run_weights]}.",
+        "Contrasts were averaged over the runs that could estimate them, "
+        f"{WEIGHTS[settings.run_weights]}.",
+        len(omitting)
+        and f"Runs were omitted from {some(effects(omitting))} in "
+        f"{counted(omitting['participant_id'].nunique(), 'participant')}.",
     )
+
+
+def _confounds(results: Results) -> list[str]:
+    """The columns that the patterns matched, in any run."""
+    names: dict[str, None] = {}
+    for run in results.runs.drop_duplicates(["participant_id", "run_id"]).itertuples():
+        folder = layout.first_level_dir(run.glm, run.participant_id)
+        sidecar = design_file(folder, f"{run.participant_id}_{run.run_id}").with_suffix(".json")
+        columns = read_json(sidecar).items()
+        names |= {name: None for name, x in columns if x["Description"].startswith("Confound")}
+    return [name for name in names if not name.startswith(SPIKE)]
 
 
 def _glm(name: str, glm: Glm) -> str:
@@ -185,11 +206,14 @@ def _maps(results: Results) -> str:
         drawn
         and "Family-wise error was controlled for peak height, cluster extent and cluster mass by "
         "the permutation distribution of their maxima, rearranging residuals by the Freedman-Lane "
-        f"method (Winkler et al., 2014) with {joined(drawn)}. Each test's seed is listed below.",
+        f"method (Winkler et al., 2014) with {joined(drawn)}. Seeds derived from the names "
+        "of the contrast and test.",
         group.tfce
-        and "The same draws corrected threshold-free cluster enhancement (Smith and Nichols, 2009).",
+        and "The same draws corrected threshold-free cluster enhancement (TFCE; "
+        "Smith and Nichols, 2009).",
         group.small_volumes and f"Corrections were repeated within {joined(group.small_volumes)}.",
-        f"The voxelwise false discovery rate was set at {group.fdr:g} (Benjamini and Hochberg, 1995).",
+        f"The voxelwise false discovery rate was set at {group.fdr:g} "
+        "(Benjamini and Hochberg, 1995).",
         is_mni(results.study.space)
         and "Peaks were labelled with the Harvard-Oxford atlas (Desikan et al., 2006), and maps "
         "are shown on the ICBM 152 2009a template (Fonov et al., 2011).",

@@ -27,7 +27,7 @@ REGRESSORS = {
     "n_trials": "Trials",
     "n_gaps": "Without a value",
     "sd": "SD",
-    "variance_lost": "Share lost to filter",
+    "variance_lost": "Lost to filter",
     "variance_lost_to_nuisance": "With confounds",
 }
 
@@ -68,11 +68,21 @@ def _behaviour(results: Results) -> Iterator[Section]:
     columns |= {"parameter": "Parameter", "estimate": "Estimate"}
     for who, fits in results.fits.groupby("participant_id", sort=False):
         page, folder = participant_page(who), layout.BEHAVIOUR
-        blocks: list[Block] = [Table(f"{who}-fits", "Fits.", fits, headings, folder / "fits.tsv")]
+        blocks: list[Block] = [
+            Table(
+                f"{who}-fits",
+                "Each model's fit to this participant's choices.",
+                fits,
+                headings,
+                folder / "fits.tsv",
+            )
+        ]
         if who in parameters:
             source = folder / "parameters.tsv"
             blocks.append(
-                Table(f"{who}-parameters", "Estimates.", parameters[who], columns, source)
+                Table(
+                    f"{who}-parameters", "The fitted parameters.", parameters[who], columns, source
+                )
             )
         yield Section(page, "Model fits", blocks)
         for model in results.models_relied_on:

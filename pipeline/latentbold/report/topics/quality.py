@@ -21,7 +21,7 @@ from latentbold.report.cells import OUTLIER_IQRS, effects, far_out, linked_name,
 from latentbold.report.pages import QUALITY
 from latentbold.report.plots.charts import Strip, StripPanel, strips
 from latentbold.report.results import Results
-from latentbold.report.wording import counted, number
+from latentbold.report.wording import SHARE, counted, number
 
 IMAGES, CONTRASTS, MODULATORS, OMITTED = (
     "Images",
@@ -36,7 +36,7 @@ HIGH_VIF = 5
 HIGH_LOSS = 0.5
 MEASURES = {
     "mean_fd": "Mean FD (mm)",
-    "censored": "Share censored",
+    "censored": "Censored",
     "tsnr": "Temporal SNR",
     "mask_overlap": "Mask overlap",
 }
@@ -84,9 +84,9 @@ def table_of_runs(results: Results, name: str, rows: pd.DataFrame, *first: str) 
     columns |= MEASURES | {"n_voxels": "Voxels", "median_ar": "AR(1)"}
     caption = (
         f"Highlighted: mean framewise displacement (FD) above {HIGH_FD_MM} mm, more than "
-        f"{HIGH_CENSORED:.0%} of volumes censored, temporal SNR {OUTLIER_IQRS} interquartile ranges "
-        f"below the lower quartile, or less than {LOW_OVERLAP:.0%} of the mask shared by all the "
-        "participant's runs."
+        f"{HIGH_CENSORED:.0%} of volumes censored, a temporal SNR that lies {OUTLIER_IQRS} "
+        f"interquartile ranges below the lower quartile, or less than {LOW_OVERLAP:.0%} of the "
+        "mask shared by all the participant's runs."
     )
     return Table(name, caption, rows, columns, results.first_level_table("runs"), marked)
 
@@ -94,7 +94,7 @@ def table_of_runs(results: Results, name: str, rows: pd.DataFrame, *first: str) 
 def _images(results: Results) -> Iterator[Part]:
     scans = scan_measures(results)
     panels = [
-        StripPanel(label, [Strip("", scans[name].to_numpy(float), scans[name].median())])
+        _distribution(label, scans[name])
         for name, label in MEASURES.items()
         if scans[name].nunique() > 1
     ]
@@ -123,6 +123,12 @@ def _images(results: Results) -> Iterator[Part]:
         who = people(scans.loc[arbitrary, "participant_id"])
         text = f"Effects are in arbitrary units for {who}, and in percent for the others."
         yield Attention(Severity.SERIOUS, text)
+
+
+def _distribution(label: str, values: pd.Series) -> StripPanel:
+    if SHARE.fullmatch(str(values.name)):
+        label, values = f"{label} (%)", 100 * values
+    return StripPanel(label, [Strip("", values.to_numpy(float), values.median())])
 
 
 def _contrasts(rows: pd.DataFrame) -> Iterator[Part]:
@@ -192,14 +198,14 @@ def _modulators(regressors: pd.DataFrame) -> Iterator[Part]:
         n_gaps=("n_gaps", "sum"),
     )
     columns = {"glm": "GLM", "regressor": "Regressor", "median_sd": "Median SD"}
-    columns |= {"median_lost": "Median share lost to filter", "max_lost": "Highest"}
+    columns |= {"median_lost": "Median lost to filter", "max_lost": "Highest"}
     columns |= {
         "median_lost_to_nuisance": "Median with confounds",
         "n_gaps": "Trials without a value",
     }
     caption = (
         "Slow modulators lose variance to the high-pass filter, and with it power. Shares are over "
-        f"runs; above {HIGH_LOSS} is highlighted. SDs are in the modulator's own units."
+        f"runs; above {HIGH_LOSS:.0%} is highlighted. SDs are in the modulator's own units."
     )
     table = Table("modulators", caption, summary.reset_index(), columns, cell=marked)
     yield Section(QUALITY, MODULATORS, [table])

@@ -14,8 +14,9 @@ from latentbold.report.cells import TEST_HEADINGS, WITHHELD, corrected_p, is_wit
 from latentbold.report.pages import roi_page
 from latentbold.report.plots import slices
 from latentbold.report.plots.charts import Line, Strip, StripPanel, lines, scatter, strips
+from latentbold.report.plots.style import short
 from latentbold.report.results import Results
-from latentbold.report.wording import ALPHA, number, p_statement, position, sentences, span
+from latentbold.report.wording import ALPHA, cell_text, p_statement, position, sentences, span
 from latentbold.roi.spaces import is_mni
 from latentbold.study.glms import Glm
 from latentbold.study.group import MEAN
@@ -43,7 +44,7 @@ def parts(results: Results) -> Iterator[Part]:
 
 
 def glm_heading(name: str, glm: Glm) -> str:
-    return f"{name}: PPI with {glm.ppi.seed}" if glm.ppi else f"GLM {name}"
+    return f"PPI {name}, seeded in {glm.ppi.seed}" if glm.ppi else f"GLM {name}"
 
 
 def level_of(contrast: str, contrasts: Collection[str]) -> tuple[str, int] | None:
@@ -78,11 +79,11 @@ def _place(results: Results, region: Row, estimates: pd.DataFrame) -> Iterator[B
     glm, who = results.roi_estimates.iloc[0][["glm", "participant_id"]]
     anatomy = None if is_mni(space) else layout.first_level_mask(glm, who)
     caption = sentences(
-        f"The region's voxels within the mask of {who}, in {space} space."
+        f"The region's voxels over the mask of {who}, in {space} space."
         if anatomy
         else "The region's voxels on the ICBM 152 template.",
         results.study.rois[roi].leaves_one_out
-        and "This is what the whole sample selects; each participant's own region omits their data.",
+        and "This is what the whole sample selects; each participant's region omits their data.",
     )
     yield Figure(
         f"roi-{roi}", caption, partial(slices.region, layout.ROI / region["mask"], anatomy)
@@ -116,7 +117,6 @@ def _results(
         draw = partial(lines, {"": list(_over_levels(each, levels))}, "Level", unit, 0)
         yield Figure(f"{name}-levels", caption, draw)
     if plain := [strip for key, strip in each.items() if key not in levels]:
-        caption = sentences(caption, means and "The p-values are Holm-corrected.")
         yield Figure(name, caption, partial(strips, [StripPanel(unit, plain, 0)]))
     for test in tests[tests["test"] != MEAN].to_dict("records"):
         rows = points[(points["contrast"] == test["contrast"]) & (points["test"] == test["test"])]
@@ -143,7 +143,7 @@ def _strip(label: str, values: np.ndarray, test: Row | None) -> Strip:
 def _verdict(test: Row) -> str:
     if pd.isna(test["p_corrected"]):
         return f"p {WITHHELD}" if is_withheld(test) else "not tested"
-    return p_statement(test["p_corrected"])
+    return f"Holm {p_statement(test['p_corrected'])}"
 
 
 def _over_levels(each: dict[str, Strip], levels: dict[str, tuple[str, int]]) -> Iterator[Line]:
@@ -158,14 +158,16 @@ def _over_levels(each: dict[str, Strip], levels: dict[str, tuple[str, int]]) -> 
 
 def _test_figure(name: str, test: Row, points: pd.DataFrame, unit: str) -> Figure:
     what = test["contrast"] + (f" − {test['minus']}" if pd.notna(test["minus"]) else "")
-    lead = f"Test {test['test']} of {what}; p is Holm-corrected."
+    lead = f"The test {test['test']}."
     y = points["estimate"].to_numpy(float)
     if points["covariate_value"].notna().all():
         x, covariate = points["covariate_value"].to_numpy(float), points["covariate"].iloc[0]
         title = _verdict(test)
-        title = f"r = {number(test['r'])}, {title}" if pd.notna(test["p"]) else title
+        title = f"r = {cell_text(test['r'], 'r', False)}, {title}" if pd.notna(test["p"]) else title
         caption = f"{lead} Unlike r, the points and line are not adjusted for other covariates."
-        return Figure(name, caption, partial(scatter, x, y, covariate, unit, title))
+        return Figure(
+            name, caption, partial(scatter, x, y, covariate, unit, f"{short(what)}\n{title}")
+        )
     if points["group"].notna().all():
         groups = points.groupby("group")["estimate"]
         each = [Strip(group, rows.to_numpy(), rows.mean()) for group, rows in groups]
@@ -175,7 +177,7 @@ def _test_figure(name: str, test: Row, points: pd.DataFrame, unit: str) -> Figur
     else:
         each = [Strip(what, y)]
         caption = f"{lead} {test['tested']}: {_verdict(test)}. The points are the values tested."
-    return Figure(name, caption, partial(strips, [StripPanel(unit, each, 0)]))
+    return Figure(name, caption, partial(strips, [StripPanel(unit, each, 0, title=short(what))]))
 
 
 def _values(roi: str, estimates: pd.DataFrame) -> Table:

@@ -1,15 +1,11 @@
-"""Whole-brain results: a page for each group map or, without a group, each participant's."""
+"""Whole-brain results: a page for each group map."""
 
 import math
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-from nibabel.affines import apply_affine
-from scipy import ndimage
 
 from latentbold import layout
 from latentbold.report.blocks import (
@@ -32,15 +28,11 @@ from latentbold.report.pages import BRAIN, OVERVIEW, map_page
 from latentbold.report.plots.slices import statistic_map
 from latentbold.report.results import Results
 from latentbold.report.topics.behaviour_methods import SIDES
-from latentbold.report.volumes import Volume
-from latentbold.report.wording import ALPHA, counted, number, sentences
-from latentbold.roi.atlases import anatomical_label
+from latentbold.report.wording import ALPHA, counted, is_p, number, sentences
 from latentbold.roi.spaces import is_mni
 
 WHOLE_BRAIN = "whole brain"
 MOST_ON_OVERVIEW = 12
-MOST_FIRST_LEVEL_VIEWERS = 100
-MOST_FIRST_LEVEL_CLUSTERS = 20
 # Maps of −log10 p are float32.
 ROUNDING = 1e-6
 PEAK = {"x": "x", "y": "y", "z": "z", "label": "Region", "z_score": "Peak z"}
@@ -59,35 +51,36 @@ CLUSTERS = {
 
 
 def parts(results: Results) -> Iterator[Part]:
-    if results.group_glms:
-        yield from _group(results)
-    if results.scanned:
-        yield from _first_level(results)
-
-
-def _group(results: Results) -> Iterator[Part]:
-    tests = results.group_tests
+    if not results.group_glms:
+        return
+    tests = results.group_tests.assign(p_best_cluster=np.nan)
     figures = {}
     for index, test in tests.dropna(subset="clusters").to_dict("index").items():
-        figures[index] = _group_figure(results, test)
-        yield from _group_page(results, test, figures[index])
+        clusters = results.table(layout.group_dir(test["glm"]) / test["clusters"])
+        whole = clusters[clusters["search_volume"] == WHOLE_BRAIN]
+        tests.loc[index, "p_best_cluster"] = whole["p_fwe_mass"].min()
+        figures[index] = _figure(results, test)
+        yield from _page(results, test, figures[index], clusters)
     source = layout.group_dir(results.group_glms[0]) / "group_summary.tsv"
     columns = {"glm": "GLM", "contrast": "Contrast", "test": "Test", "n": "n", **PEAK}
-    columns |= {"p_fwe_peak": "p FWE peak"}
+    columns |= {"p_fwe_peak": "p FWE peak", "p_best_cluster": "p FWE best cluster"}
     caption = "The highest peak of each map, in mm. Click a contrast for its map and clusters."
-    table = Table("maps", caption, tests, columns | {"notes": "Notes"}, source, _map_cell)
+    table = Table("maps", caption, tests, columns | {"notes": "Notes"}, source, map_cell)
     yield Section(BRAIN, "Group maps", [table])
 
     if results.study.group.permutations:
-        found, rule = tests[tests["p_fwe_peak"] <= ALPHA], f"family-wise correction at p ≤ {ALPHA}"
-    else:
-        found, rule = (
-            tests.dropna(subset="z_fdr"),
-            f"a false discovery rate of {results.study.group.fdr:g}",
+        by_peak, by_mass = tests["p_fwe_peak"] <= ALPHA, tests["p_best_cluster"] <= ALPHA
+        found = tests[by_peak | by_mass]
+        text = (
+            f"Of {counted(len(figures), 'group map')}, {by_peak.sum()} had a voxel and "
+            f"{by_mass.sum()} a cluster, judged by mass, with family-wise corrected p ≤ {ALPHA}."
         )
-    text = (
-        f"Of {counted(len(figures), 'group map')}, {len(found)} had a voxel that survives {rule}."
-    )
+    else:
+        found = tests.dropna(subset="z_fdr")
+        text = (
+            f"Of {counted(len(figures), 'group map')}, {len(found)} had a voxel that survives a "
+            f"false discovery rate of {results.study.group.fdr:g}."
+        )
     blocks: list[Block] = [Text(text, Link(BRAIN), "All maps")]
     if len(found):
         found = found.sort_values("z_score", key=abs, ascending=False, kind="stable")
@@ -97,7 +90,7 @@ def _group(results: Results) -> Iterator[Part]:
             else f"The {MOST_ON_OVERVIEW} with the highest peaks, in mm."
         )
         blocks.append(
-            Table("maps-found", caption, found.head(MOST_ON_OVERVIEW), columns, source, _map_cell)
+            Table("maps-found", caption, found.head(MOST_ON_OVERVIEW), columns, source, map_cell)
         )
         blocks.append(figures[found.index[0]])
     yield Section(OVERVIEW, "Whole brain", blocks)
@@ -111,14 +104,14 @@ def _group(results: Results) -> Iterator[Part]:
         yield Attention(Severity.CHECK, text, Link(first))
 
 
-def _map_cell(row: Row, column: str) -> Cell | None:
+def map_cell(row: Row, column: str) -> Cell | None:
     if column == "contrast":
         of = row["test"] if "test" in row else row["participant_id"]
         return Cell(link=Link(map_page(row["glm"], row["contrast"], of)))
-    return Cell(style="strong") if column == "p_fwe_peak" and row[column] <= ALPHA else None
+    return Cell(style="strong") if is_p(column) and row[column] <= ALPHA else None
 
 
-def _group_figure(results: Results, test: Row) -> Figure:
+def _figure(results: Results, test: Row) -> Figure:
     key = test["glm"], test["contrast"], test["test"]
     if test["draws"]:
         stat, level, rule = "logpPeak", ALPHA, f"voxelwise family-wise correction at p ≤ {ALPHA}"
@@ -143,7 +136,7 @@ def _group_figure(results: Results, test: Row) -> Figure:
     return Figure(map_page(*key).name, caption, draw)
 
 
-def _group_page(results: Results, test: Row, figure: Figure) -> Iterator[Section]:
+def _page(results: Results, test: Row, figure: Figure, clusters: pd.DataFrame) -> Iterator[Section]:
     glm, contrast, _ = key = test["glm"], test["contrast"], test["test"]
     page, image = map_page(*key), layout.group_map(*key, "z")
     facts = {
@@ -169,7 +162,7 @@ def _group_page(results: Results, test: Row, figure: Figure) -> Iterator[Section
     yield Section(page, "Explore", [viewer, Text(f"The unthresholded map is {image.as_posix()}.")])
 
     source = layout.group_dir(glm) / test["clusters"]
-    clusters = results.table(source)
+
     whole = clusters["search_volume"] == WHOLE_BRAIN
     caption = (
         "Up to three peaks per cluster, in mm; a row without a cluster is the highest voxel where "
@@ -184,61 +177,3 @@ def _group_page(results: Results, test: Row, figure: Figure) -> Iterator[Section
             f"{page.name}-volumes", caption, clusters[~whole], columns, source, corrected_p
         )
         yield Section(page, "Small volumes", [table])
-
-
-def _first_level(results: Results) -> Iterator[Section]:
-    study, rows = results.study, results.contrasts
-    rows = rows[~rows["glm"].isin(results.group_glms) & (rows["estimable"] == 1)]
-    if rows.empty:
-        return
-    threshold, on_template = -NormalDist().inv_cdf(study.group.cluster_p / 2), is_mni(study.space)
-    rule = f"uncorrected p < {study.group.cluster_p:g} (two-sided)"
-    peaks, figures = [], []
-    for row in rows.to_dict("records"):
-        glm, who, contrast = row["glm"], row["participant_id"], row["contrast"]
-        page, image = map_page(glm, contrast, who), layout.first_level_map(glm, who, contrast, "z")
-        clusters = _clusters(image, threshold, study.group.connectivity, on_template)
-        top = clusters.to_dict("records")[0]
-        peak = [top[axis] for axis in "xyz"]
-        peaks.append({"participant_id": who, "glm": glm, "contrast": contrast, **top})
-        caption = f"{page.title}: coloured at {rule}, in {study.space} space."
-        draw = partial(statistic_map, image, on_template, threshold, "both", peak)
-        figures.append(Figure(page.name, caption, draw))
-        yield Section(page, "", [Text(f"Contrast: {row['expression']}."), figures[-1]])
-        if len(rows) <= MOST_FIRST_LEVEL_VIEWERS:
-            viewer = Viewer(page.name + "-z", image, on_template, threshold, "both", peak)
-            yield Section(page, "Explore", [viewer])
-        caption = (
-            f"The highest peaks of clusters at {rule}, at most {MOST_FIRST_LEVEL_CLUSTERS}, in mm."
-        )
-        yield Section(
-            page, "Clusters", [Table(f"{page.name}-clusters", caption, clusters, CLUSTERS)]
-        )
-    columns = {"participant_id": "Participant", "glm": "GLM", "contrast": "Contrast", **PEAK}
-    caption = "The highest peak of each first-level map, in mm, without any correction."
-    table = Table("first-level-maps", caption, pd.DataFrame(peaks), columns, cell=_map_cell)
-    why = (
-        "Group maps need two or more participants in a common space, so these are first-level maps."
-    )
-    yield Section(BRAIN, "First-level maps", [Text(why), table])
-    shown: list[Block] = [table, figures[0]] if len(rows) <= MOST_ON_OVERVIEW else []
-    yield Section(OVERVIEW, "Whole brain", [Text(why, Link(BRAIN), "All maps"), *shown])
-
-
-def _clusters(image: Path, threshold: float, connectivity: int, labelled: bool) -> pd.DataFrame:
-    """Each cluster's peak, highest first; without any cluster, the highest voxel."""
-    z = Volume.read(image)
-    touching = ndimage.generate_binary_structure(3, {6: 1, 18: 2, 26: 3}[connectivity])
-    positive, n = ndimage.label(z.values >= threshold, touching)
-    negative, _ = ndimage.label(z.values <= -threshold, touching)
-    cluster, size = (positive + (negative + n) * (negative > 0)).ravel(), np.abs(z.values).ravel()
-    members = np.flatnonzero(cluster) if cluster.any() else np.array([size.argmax()])
-    members = members[np.argsort(-size[members], kind="stable")]
-    _, first = np.unique(cluster[members], return_index=True)
-    peaks = members[np.sort(first)][:MOST_FIRST_LEVEL_CLUSTERS]
-    positions = apply_affine(z.affine, np.transpose(np.unravel_index(peaks, z.values.shape)))
-    return pd.DataFrame(positions.round(2), columns=list("xyz")).assign(
-        label=[anatomical_label(xyz) if labelled else None for xyz in positions],
-        z_score=z.values.ravel()[peaks].astype(float),
-        extent=np.bincount(cluster)[cluster[peaks]] * (cluster[peaks] > 0),
-    )

@@ -1,0 +1,91 @@
+"""Each participant's maps, for GLMs that have no group maps."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+from nibabel.affines import apply_affine
+from scipy import ndimage
+
+from latentbold import layout
+from latentbold.report.blocks import (
+    Block,
+    Figure,
+    Link,
+    Part,
+    Section,
+    Table,
+    Text,
+    Viewer,
+)
+from latentbold.report.pages import BRAIN, OVERVIEW, map_page
+from latentbold.report.plots.slices import statistic_map
+from latentbold.report.results import Results
+from latentbold.report.topics.group_maps import CLUSTERS, MOST_ON_OVERVIEW, PEAK, map_cell
+from latentbold.report.volumes import Volume
+from latentbold.roi.atlases import anatomical_label
+from latentbold.roi.spaces import is_mni
+
+MOST_VIEWERS = 100
+MOST_CLUSTERS = 20
+
+
+def parts(results: Results) -> Iterator[Part]:
+    if not results.scanned:
+        return
+    study, rows = results.study, results.contrasts
+    rows = rows[~rows["glm"].isin(results.group_glms) & (rows["estimable"] == 1)]
+    if rows.empty:
+        return
+    threshold, on_template = -NormalDist().inv_cdf(study.group.cluster_p / 2), is_mni(study.space)
+    rule = f"uncorrected p < {study.group.cluster_p:g} (two-sided)"
+    peaks, figures = [], []
+    for row in rows.to_dict("records"):
+        glm, who, contrast = row["glm"], row["participant_id"], row["contrast"]
+        page, image = map_page(glm, contrast, who), layout.first_level_map(glm, who, contrast, "z")
+        clusters = _clusters(image, threshold, study.group.connectivity, on_template)
+        top = clusters.to_dict("records")[0]
+        peak = [top[axis] for axis in "xyz"]
+        peaks.append({"participant_id": who, "glm": glm, "contrast": contrast, **top})
+        caption = f"{page.title}: coloured at {rule}, in {study.space} space."
+        draw = partial(statistic_map, image, on_template, threshold, "both", peak)
+        figures.append(Figure(page.name, caption, draw))
+        yield Section(page, "", [Text(f"Contrast: {row['expression']}."), figures[-1]])
+        if len(rows) <= MOST_VIEWERS:
+            viewer = Viewer(page.name + "-z", image, on_template, threshold, "both", peak)
+            yield Section(page, "Explore", [viewer])
+        caption = f"The highest peaks of clusters at {rule}, at most {MOST_CLUSTERS}, in mm."
+        yield Section(
+            page, "Clusters", [Table(f"{page.name}-clusters", caption, clusters, CLUSTERS)]
+        )
+    columns = {"participant_id": "Participant", "glm": "GLM", "contrast": "Contrast", **PEAK}
+    caption = "The highest peak of each first-level map, in mm, without any correction."
+    table = Table("first-level-maps", caption, pd.DataFrame(peaks), columns, cell=map_cell)
+    why = (
+        "Group maps need two or more participants in a common space, so these are first-level maps."
+    )
+    yield Section(BRAIN, "First-level maps", [Text(why), table])
+    shown: list[Block] = [table, figures[0]] if len(rows) <= MOST_ON_OVERVIEW else []
+    yield Section(OVERVIEW, "Whole brain", [Text(why, Link(BRAIN), "All maps"), *shown])
+
+
+def _clusters(image: Path, threshold: float, connectivity: int, labelled: bool) -> pd.DataFrame:
+    """Each cluster's peak, highest first; without any cluster, the highest voxel."""
+    z = Volume.read(image)
+    touching = ndimage.generate_binary_structure(3, {6: 1, 18: 2, 26: 3}[connectivity])
+    positive, n = ndimage.label(z.values >= threshold, touching)
+    negative, _ = ndimage.label(z.values <= -threshold, touching)
+    cluster, size = (positive + (negative + n) * (negative > 0)).ravel(), np.abs(z.values).ravel()
+    members = np.flatnonzero(cluster) if cluster.any() else np.array([size.argmax()])
+    members = members[np.argsort(-size[members], kind="stable")]
+    _, first = np.unique(cluster[members], return_index=True)
+    peaks = members[np.sort(first)][:MOST_CLUSTERS]
+    positions = apply_affine(z.affine, np.transpose(np.unravel_index(peaks, z.values.shape)))
+    return pd.DataFrame(positions.round(2), columns=list("xyz")).assign(
+        label=[anatomical_label(xyz) if labelled else None for xyz in positions],
+        z_score=z.values.ravel()[peaks].astype(float),
+        extent=np.bincount(cluster)[cluster[peaks]] * (cluster[peaks] > 0),
+    )
