@@ -15,6 +15,7 @@ from latentbold.study.study import Study
 from latentbold.tables import BLANKS, read_table, stack
 
 SIMULATOR = "latentbold simulate"
+EVERYTHING = "everything"
 # Names stay as typed, even those that look like numbers.
 NAMES = (
     *("participant_id", "model", "subset", "parameter", "summary", "level", "source", "name"),
@@ -30,7 +31,8 @@ class Results:
     study: Study
     dataset: Mapping[str, Any]
     """The content of dataset_description.json."""
-    participants: list[str]
+    cohort: list[str]
+    """May include those whom left_out.tsv lists as left out of everything."""
     fitted: list[str]
     """Those whose choices were fitted."""
     imaged: dict[str, list[str]]
@@ -49,6 +51,11 @@ class Results:
     @property
     def has_rois(self) -> bool:
         return bool(self.study.rois) and any(glm.contrasts for glm in self.study.glms.values())
+
+    @cached_property
+    def participants(self) -> list[str]:
+        gone = set(self.left_out.loc[self.left_out["what"] == EVERYTHING, "participant_id"])
+        return [name for name in self.cohort if name not in gone]
 
     @cached_property
     def scanned(self) -> list[str]:

@@ -34,7 +34,7 @@ class Sheet:
         self.axes.add_artist(Line2D(x, y, color=colour, linewidth=width, **look))
 
     def image(self, x: float, y: float, width: float, height: float, pixels: np.ndarray) -> None:
-        """`pixels` is RGB from 0 to 1, top row first. It is embedded without resampling."""
-        image = AxesImage(self.axes, extent=(x, x + width, y + height, y))
+        """`pixels` is RGB from 0 to 1, top row first."""
+        image = AxesImage(self.axes, extent=(x, x + width, y + height, y), interpolation="nearest")
         image.set_data((pixels[..., :3] * 255).round().astype(np.uint8))
         self.axes.add_image(image)

@@ -41,7 +41,8 @@ STYLE: dict[str, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "lines.markeredgewidth": 0,
-    "image.interpolation": "none",
+    "image.composite_image": False,
+    "savefig.dpi": 200,
     "svg.fonttype": "none",
     "svg.hashsalt": "latentbold",
 }

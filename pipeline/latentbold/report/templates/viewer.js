@@ -3,6 +3,7 @@
 
 (async () => {
   const PIXELS_ACROSS = 380;
+  const CURSOR_GAP = 7;
   const PLAIN_GREY = 217;
   const root = document.querySelector(".viewer");
   const field = (name) => root.querySelector(`[name="${name}"]`);
@@ -81,8 +82,12 @@
     }
     context.putImageData(image, 0, 0);
     context.fillStyle = "#1c243070";
-    context.fillRect(Math.floor(((cursor[view.across] + 0.5) / base.shape[view.across]) * width), 0, 1, height);
-    context.fillRect(0, Math.floor((1 - (cursor[view.up] + 0.5) / base.shape[view.up]) * height), width, 1);
+    const x = Math.floor(((cursor[view.across] + 0.5) / base.shape[view.across]) * width);
+    const y = Math.floor((1 - (cursor[view.up] + 0.5) / base.shape[view.up]) * height);
+    for (const side of [-1, 1]) {
+      context.fillRect(x, y + side * CURSOR_GAP, 1, side * height);
+      context.fillRect(x + side * CURSOR_GAP, y, side * width, 1);
+    }
   }
 
   function draw() {

@@ -77,7 +77,10 @@ def _summaries(results: Results) -> Iterator[Part]:
         caption = (
             f"{name}: each participant's point is {summary_in_words(summary)}. Diamonds are means."
         )
-        draw = partial(strips, [StripPanel(short(name), each, summary.against)])
+        draw = partial(
+            strips,
+            [StripPanel(short(name), each, summary.against, title=short(", ".join(summary.by)))],
+        )
         yield Section(BEHAVIOUR, SUMMARIES, [Figure(f"summary-{name}", caption, draw)])
     if tests.empty:
         return

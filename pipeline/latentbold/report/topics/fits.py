@@ -88,7 +88,7 @@ def _comparison(results: Results) -> Iterator[Part]:
     ]
     figure = Figure(
         "model-comparison",
-        "Each point is a participant's BIC, summed over conditions; diamonds are means. Points "
+        "Each point is a participant's BIC over all their trials; diamonds are means. Points "
         f"right of the line favour {best}.",
         partial(strips, [StripPanel(f"BIC minus that of {short(best)}", each, 0)]),
     )

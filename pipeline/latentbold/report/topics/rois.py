@@ -158,13 +158,18 @@ def _over_levels(each: dict[str, Strip], levels: dict[str, tuple[str, int]]) -> 
 
 def _test_figure(name: str, test: Row, points: pd.DataFrame, unit: str) -> Figure:
     what = test["contrast"] + (f" − {test['minus']}" if pd.notna(test["minus"]) else "")
-    lead = f"The test {test['test']}."
+    lead = f"Group test: {test['test']}."
     y = points["estimate"].to_numpy(float)
     if points["covariate_value"].notna().all():
         x, covariate = points["covariate_value"].to_numpy(float), points["covariate"].iloc[0]
         title = _verdict(test)
         title = f"r = {cell_text(test['r'], 'r', False)}, {title}" if pd.notna(test["p"]) else title
-        caption = f"{lead} Unlike r, the points and line are not adjusted for other covariates."
+        caption = sentences(
+            lead,
+            "Each point is a participant."
+            if test["df"] == test["n"] - 2
+            else "Unlike r, the points and line are not adjusted for the other covariates.",
+        )
         return Figure(
             name, caption, partial(scatter, x, y, covariate, unit, f"{short(what)}\n{title}")
         )

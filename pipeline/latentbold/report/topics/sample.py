@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from latentbold.report.blocks import Attention, Link, Method, Part, Severity
 from latentbold.report.cells import people, some
 from latentbold.report.pages import OVERVIEW
-from latentbold.report.results import Results
+from latentbold.report.results import EVERYTHING, Results
 from latentbold.report.wording import counted, joined, sentences
 
 SAMPLE = "Sample and exclusions"
-EVERYTHING = "everything"
 
 
 def parts(results: Results) -> Iterator[Part]:
