@@ -14,11 +14,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
+
 from latentbold.behaviour.fitting import fit
 from latentbold.behaviour.jobs import prepare_jax
 from latentbold.behaviour.simulation import simulate
-from scipy.optimize import minimize
-from threadpoolctl import threadpool_limits
 
 PARTICLES, SCORING_STREAMS, PAPER_PARTICIPANTS = 10_000, 12, 28
 ADJACENT = [(item, item + 1) for item in range(8)]

@@ -7,14 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import optimize, stats
+from scipy.special import log_softmax
+
 from latentbold.behaviour.fitting import fit
 from latentbold.behaviour.simulation import simulate
 from latentbold.behaviour.stored import load_fit
 from latentbold.errors import InputError
 from latentbold.models.catalogue import model_file
 from latentbold.tables import read_table
-from scipy import optimize, stats
-from scipy.special import log_softmax
 
 PAYS = {"reward": lambda now, last: jnp.where(now.chosen == 0, now.left, now.right)}
 RATES = np.linspace(0.1, 0.8, 8)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+
 from latentbold.behaviour.checks import check_trials
 from latentbold.behaviour.fitting import fit
 from latentbold.study.behaviour import TrialRules

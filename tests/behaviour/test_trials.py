@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from latentbold.behaviour.checks import check_behaviour, check_trials
 from latentbold.behaviour.fitting import fit
 from latentbold.study.behaviour import Behaviour, TrialRules
@@ -120,6 +121,16 @@ def test_a_column_key_that_no_model_reads_is_refused(ones):
     behaviour = Behaviour(models=[HALF], options=[1, 2], columns={"rewards": "run"})
     (problem,) = check_behaviour(ones, behaviour)
     assert "Did you mean 'reward'" in problem
+
+
+def test_a_misspelt_column_key_is_refused_in_python(ones):
+    with pytest.raises(ValueError, match="Did you mean 'reward'"):
+        values(ones, columns={"rewards": "run"})
+
+
+def test_chance_follows_the_columns_of_its_rival(ones):
+    rival = HALF | {"columns": {"chosen": "cue", "reward": "run"}}
+    assert check_behaviour(ones, Behaviour(models=["chance", rival])) == []
 
 
 def test_the_section_survives_the_journey_to_a_job(tmp_path):

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from latentbold.behaviour.latents import latents_at
 from latentbold.models.loader import load_model
 from latentbold.study.behaviour import TrialRules

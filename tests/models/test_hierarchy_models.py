@@ -3,11 +3,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, rel_entr
+from scipy.stats import entropy
+
 from latentbold.behaviour.simulation import simulate
 from latentbold.models.builtin.smc import resampled
 from latentbold.models.builtin.smc_gaussian import win_probability
-from scipy.special import expit, rel_entr
-from scipy.stats import entropy
 
 HIGHER, LOWER = np.array(list(combinations(range(9), 2))).T
 PAPER = {"beta": 0.64, "sigma": 0.11}

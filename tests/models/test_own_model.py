@@ -5,6 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, softmax
+
 from latentbold.behaviour.fitting import fit
 from latentbold.behaviour.inputs import trial_table
 from latentbold.behaviour.learners import learners
@@ -13,7 +15,6 @@ from latentbold.errors import InputError
 from latentbold.models.engine import log_likelihood
 from latentbold.models.loader import load_model
 from latentbold.study.behaviour import TrialRules
-from scipy.special import expit, softmax
 
 TABLE = pd.DataFrame({"chosen": [1, 2, 1, 2], "reward": [1, 0, 0, 1]})
 HEADER = "import jax.numpy as jnp\nfrom latentbold.models.interface import *\n"

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit, softmax
+
 from latentbold.behaviour.description import describe
 from latentbold.models.catalogue import builtin_names
-from scipy.special import expit, softmax
 
 VARIANTS = ["loss_learning_rate", "counterfactual_rate", "perseveration"]
 

@@ -54,7 +54,7 @@ def check_trials(
     problems: list[str] = []
     with _noted(problems):
         model = load_model(model)
-        for name in model.choice.columns:
+        for name in () if model.choice.baseline_for else model.choice.columns:
             match_name(name, model.columns, f"input of {model.name} called")
         input_expressions(model, rules, table.columns)
         check_names(model, table.columns)

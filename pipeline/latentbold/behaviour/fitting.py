@@ -1,5 +1,6 @@
 """Fitting a model to each participant."""
 
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,11 @@ def fit(
         With `fits`, `parameters`, `latents(table)` and `save(folder)`.
     """
     model, rules = load_model(model), TrialRules(**keys)
+    # Keys for other models' inputs may pass, so that one mapping serves several.
+    unmapped = set(model.columns) - set(rules.columns)
+    for name in set(map(str.casefold, rules.columns)) - set(model.columns):
+        if near := get_close_matches(name, unmapped, n=1, cutoff=0.8):
+            raise InputError(f"{model.name} has no input '{name}'. Did you mean '{near[0]}'?")
     if problems := check_trials(table, rules, model, participant):
         raise InputError("\n".join(problems))
     sample = by_participant(table, participant)

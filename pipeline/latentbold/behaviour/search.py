@@ -10,7 +10,8 @@ from latentbold.behaviour.latents import learner_seed
 from latentbold.behaviour.problem import Problem
 
 SCREENED_PER_PARAMETER = 16
-FEWEST_STARTS = 4
+FEWEST_STARTS = 3
+EDGES = (0.01, 0.99)
 # L-BFGS-B's first step has length 1, which should cross a tenth of the range and not all of it.
 STRETCH = 10.0
 LARGEST_GRADIENT = 0.05
@@ -43,10 +44,20 @@ def search(problem: Problem) -> Optimum:
         # The best candidates often share one basin, so as many starts again come from further down.
         further = np.linspace(n_starts, len(candidates) * 3 // 4, n_starts).astype(int)
         ends = [_descent(problem, candidates[rank]) for rank in (*range(n_starts), *further)]
+        ends += [_descent(problem, start) for start in _at_edges(min(ends, key=_cost).point)]
     else:
         ends = [_evolution(problem, start, rng) for start in candidates[:EVOLUTION_RESTARTS]]
-    best = min(ends, key=lambda end: end.cost)
+    best = min(ends, key=_cost)
     return Optimum(best.point, best.cost, best.converged, ends)
+
+
+def _cost(end: Optimum) -> float:
+    return end.cost
+
+
+def _at_edges(point: np.ndarray) -> list[np.ndarray]:
+    """The point with each parameter near each bound, where a guesser's narrow optima lie."""
+    return [np.where(one, x, point) for one in np.eye(len(point), dtype=bool) for x in EDGES]
 
 
 def _spread(problem: Problem, per_parameter: int, rng: np.random.Generator) -> np.ndarray:

@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from latentbold.errors import InputError, located, match_name, suggestion
 from latentbold.files import read_text
 from latentbold.models.catalogue import model_file
-from latentbold.models.interface import Column, Item, Latent, Parameter, Response, Setting
+from latentbold.models.interface import Column, Latent, Parameter, Response, Setting
 from latentbold.models.mistakes import explained
 from latentbold.models.model import Model, adjusted
 from latentbold.models.trial import Trial
@@ -38,9 +39,8 @@ def _load(entry: str, *sources: str) -> Model:
     model = _declared(_run(choice.file, sources[0]), choice)
     if choice.baseline_for:
         rival = _declared(_run(model_file(choice.baseline_for), sources[1]), choice)
-        inputs = {n: k for n, k in rival.columns.items() if isinstance(k, Response | Item)}
-        offers = {name for kind in inputs.values() for name in getattr(kind, "among", ())}
-        needed = {n: k for n, k in inputs.items() if isinstance(k, Response) or n in offers}
+        offers = [getattr(rival.columns[name], "among", ()) for name in rival.responses]
+        needed = {name: rival.columns[name] for name in chain(*offers, rival.responses)}
         model = replace(model, columns=needed)
     with located(f"model {choice.name}"):
         model = adjusted(model)

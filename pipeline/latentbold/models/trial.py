@@ -101,7 +101,7 @@ class Trial(Draws):
 
     def offered(self, name: str) -> jax.Array:
         """For each option of a Choice, whether this trial offers it."""
-        return jnp.isin(jnp.arange(*self.logits_shape(name)), self._offers(name))
+        return jnp.isin(jnp.arange(self.logits_shape(name)[0]), self._offers(name))
 
     def logits_shape(self, name: str) -> tuple[int, ...]:
         match self._columns[name]:

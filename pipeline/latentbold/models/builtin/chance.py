@@ -2,6 +2,7 @@
 
 In a study it guesses the responses of the first other model listed, so it suits any task.
 """
+# mypy: allow-untyped-defs
 
 import jax.numpy as jnp
 

@@ -3,6 +3,7 @@
 Feedback depends only on d = x_winner - x_loser. With Z = E s(d / beta) and c = Cov(x, d), the
 mean moves by c (ln Z)' and the covariance by c c^T (ln Z)'', with derivatives in the mean of d.
 """
+# mypy: allow-untyped-defs
 
 import jax
 import jax.numpy as jnp

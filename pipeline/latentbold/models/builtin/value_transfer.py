@@ -2,6 +2,7 @@
 
 V_w += alpha (1 - V_w);  V_l += alpha (-1 - V_l) + theta V_w;  P(i) = s((V_i - V_j) / beta)
 """
+# mypy: allow-untyped-defs
 
 from latentbold.models import hierarchy
 from latentbold.models.interface import Beta, LogNormal, Parameter
