@@ -46,7 +46,7 @@ def parts(results: Results) -> Iterator[Part]:
     for row in rows.to_dict("records"):
         glm, who, contrast = row["glm"], row["participant_id"], row["contrast"]
         page, image = map_page(glm, contrast, who), layout.first_level_map(glm, who, contrast, "z")
-        clusters = _clusters(image, threshold, study.group.connectivity, on_template)
+        clusters = peaks_of(image, threshold, study.group.connectivity, on_template)
         top = clusters.to_dict("records")[0]
         peak = [top[axis] for axis in "xyz"]
         peaks.append({"participant_id": who, "glm": glm, "contrast": contrast, **top})
@@ -72,7 +72,7 @@ def parts(results: Results) -> Iterator[Part]:
     yield Section(OVERVIEW, "Whole brain", [Text(why, Link(BRAIN), "All maps"), *shown])
 
 
-def _clusters(image: Path, threshold: float, connectivity: int, labelled: bool) -> pd.DataFrame:
+def peaks_of(image: Path, threshold: float, connectivity: int, labelled: bool) -> pd.DataFrame:
     """Each cluster's peak, highest first; without any cluster, the highest voxel."""
     z = Volume.read(image)
     touching = ndimage.generate_binary_structure(3, {6: 1, 18: 2, 26: 3}[connectivity])

@@ -30,6 +30,7 @@ from latentbold.report.pages import OVERVIEW, QUALITY, ROIS, roi_page
 from latentbold.report.results import Results
 from latentbold.report.topics.rois import glm_heading, level_of, table_of_tests
 from latentbold.report.wording import ALPHA, cell_text, counted, number, p_statement
+from latentbold.study.group import MEAN
 
 POOR_COVERAGE = 0.5
 OUTLIERS = "Outlying ROI estimates"
@@ -74,7 +75,10 @@ def _at_a_glance(results: Results) -> Iterator[Section]:
         "regions. Nothing corrects for the number of contrasts."
     )
     yield Section(OVERVIEW, "Regions", [Text(text, Link(ROIS), "All tests")])
-    is_level = [level_of(x.contrast, glms[x.glm].contrasts) is not None for x in tests.itertuples()]
+    is_level = [
+        x.test == MEAN and level_of(x.contrast, glms[x.glm].contrasts) is not None
+        for x in tests.itertuples()
+    ]
     shown = tests if all(is_level) else tests[[not level for level in is_level]]
     by_place = {
         (f"{x['glm']}.{x['contrast']}", x["test"], x["roi"]): x for x in shown.to_dict("records")
@@ -94,7 +98,7 @@ def _at_a_glance(results: Results) -> Iterator[Section]:
     caption = (
         f"t statistics. Bold on a strong colour: corrected p ≤ {ALPHA}. Pale: uncorrected p ≤ "
         f"{ALPHA}. Orange is positive and blue negative. Click a value for its plot."
-    ) + " Contrasts of single levels are on the regions' pages." * (len(shown) < len(tests))
+    ) + " The means of single levels are on the regions' pages." * (len(shown) < len(tests))
     columns = {EFFECT: "Contrast", "test": "Test"} | regions
     yield Section(OVERVIEW, "Regions", [Table("roi-glance", caption, rows, columns, cell=cell)])
 

@@ -1,0 +1,103 @@
+import json
+import shutil
+from contextlib import chdir
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+from latentbold.plan.plan import Plan
+from latentbold.report.results import Results
+from latentbold.simulate.dataset import simulate_study
+from latentbold.stages.__main__ import run_job
+from latentbold.study.reading import read_study
+
+
+def jobs_before_the_report(plan):
+    study, behaviour, imaging = plan.study, plan.behaviour, plan.imaging
+    yield plan.sample()
+    yield from map(behaviour.fit, study.models)
+    yield from (behaviour.compare(), behaviour.summaries(), behaviour.covariates())
+    yield from map(behaviour.curve, study.analyses.curves)
+    yield from map(behaviour.mixed_model, study.analyses.mixed_models)
+    yield from map(imaging.prepare, imaging.runs)
+    for glm in study.glms:
+        yield from (imaging.first_level(glm, who) for who in imaging.imaged(glm))
+    yield from map(imaging.group, study.glms)
+    yield imaging.roi()
+    yield from (imaging.evidence("rivals", who) for who in imaging.imaged("value"))
+    yield imaging.comparison("rivals")
+
+
+@pytest.fixture(scope="session")
+def plan(tmp_path_factory):
+    """Of study.yaml, whose results and report are finished. Tests leave them unchanged."""
+    folder = tmp_path_factory.mktemp("reported") / "study"
+    simulate_study("demo", folder, n_participants=7, agent="rl_elo", voxel_mm=12)
+    shutil.copyfile(Path(__file__).with_name("study.yaml"), folder / "study.yaml")
+    plan = Plan(read_study(folder / "study.yaml"))
+    plan.study.output_dir.mkdir()
+    with chdir(plan.study.output_dir):
+        for job in (*jobs_before_the_report(plan), plan.report()):
+            run_job(json.loads(job.as_json))
+    return plan
+
+
+@pytest.fixture(scope="session")
+def report(plan):
+    return plan.study.output_dir / "report"
+
+
+@pytest.fixture
+def results_of(plan, tmp_path, monkeypatch):
+    """Moves into a copy of the results, and gives their `Results` with arguments replaced."""
+    unwanted = shutil.ignore_patterns("work", "report")
+    monkeypatch.chdir(shutil.copytree(plan.study.output_dir, tmp_path / "copy", ignore=unwanted))
+
+    def results_of(overrides=None, **replaced):
+        given = dict(plan.report().arguments) | replaced
+        study = read_study(plan.study.bids_dir / "study.yaml", overrides)
+        keys = ("participants", "fitted", "imaged", "group_glms", "version")
+        return Results(replaced.get("study", study), {}, *(given[key] for key in keys))
+
+    return results_of
+
+
+class Page(HTMLParser):
+    """A page's text, tags, addresses and tables, read independently of the code that wrote it."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.text, self.tags, self.addresses, self.ids, self.tables = "", set(), [], set(), {}
+        self.cell = None
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.tags.add(tag)
+        self.ids.add(attributes.get("id"))
+        self.addresses += [attributes[key] for key in ("href", "src") if key in attributes]
+        if tag == "table":
+            self.columns, self.rows = [], []
+        elif tag == "th":
+            self.columns.append(attributes["data-column"])
+        elif tag == "tr" and self.columns:
+            self.rows.append({})
+        elif tag == "td":
+            self.cell = self.columns[len(self.rows[-1])]
+            self.rows[-1][self.cell] = ""
+        elif attributes.get("href", "").endswith(".tsv"):
+            self.tables[Path(attributes["href"]).stem] = self.rows
+
+    def handle_endtag(self, tag):
+        self.cell = None if tag == "td" else self.cell
+
+    def handle_data(self, data):
+        self.text += data
+        if self.cell:
+            self.rows[-1][self.cell] += data
+
+
+@pytest.fixture(scope="session")
+def pages(report):
+    return {path.stem: Page(path) for path in report.glob("*.html")}

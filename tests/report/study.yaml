@@ -1,0 +1,45 @@
+# Every kind of section, with labels that are markup, formulas, mathtext, paths or blanks elsewhere.
+title: "Ranks <script>alert(1)</script> & more"
+bids_dir: .
+task: learn
+exclude:
+  participants: {sub-07: "=SUM(A1) <b>moved</b>"}
+events:
+  derive:
+    who: '"=a<b" if condition == "self" else "$x^$ & y"'
+behaviour:
+  trials: trial_type in ["train", "test"]
+  by: [condition]
+  models: [rl_elo, chance]
+analyses:
+  summaries:
+    accuracy: {value: chosen == winner, where: trial_type == "train", by: who, against: 0.5}
+  curves:
+    accuracy: {x: block, observed: chosen == winner, predicted: p_correct, by: condition}
+  mixed_models:
+    time: {outcome: response_time, predictors: power_difference, where: trial_type == "test"}
+glms:
+  value:
+    model: rl_elo
+    events:
+      train: {where: trial_type == "train", modulators: [update_index]}
+      test: {where: trial_type == "test"}
+    contrasts: {train: train, update: train_update_index}
+  blocks:
+    events:
+      train: {where: trial_type == "train", by: block}
+      test: {where: trial_type == "test"}
+    contrasts: {block1: train_1, block2: train_2, block3: train_3}
+rois:
+  motor: {sphere: [-38, -22, 56], radius: 14}
+  Motor: {sphere: [38, -22, 56], radius: 14}
+  "=../<i>&$a^$": {sphere: [-8, 44, 10], radius: 14, picked_from: value.update}
+  NA: {sphere: [10, 10, -8], radius: 14}
+comparisons:
+  rivals: {glms: [value, blocks], rois: [motor]}
+group:
+  permutations: 200
+  tests:
+    age: {design: age, effects: value.train}
+    half: {design: C(late), columns: {late: 'participant_id in ["sub-04", "sub-05", "sub-06"]'}, effects: value.train}
+    paired: {effects: blocks.block1, minus: blocks.block2}
