@@ -1,4 +1,4 @@
-# The demo: 12 simulated participants learn two social hierarchies, their own and a friend's.
+# The demo: 16 simulated participants learn two social hierarchies, their own and a friend's.
 # Change something and run again; only what depends on it is redone. Every key is in docs/study-file.md.
 
 bids_dir: ../demo              # relative paths start at this file
@@ -21,6 +21,7 @@ first_level:
   smoothing_fwhm: 8
   high_pass_s: 128
   confounds: ["trans_?", "rot_?"]
+  run_weights: precision        # updates shrink as people learn, so late runs say little
 
 glms:
   update:

@@ -1,7 +1,16 @@
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
+
+from latentbold.resources import DEMO
 
 REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -19,3 +28,63 @@ def reference_data():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Run `latentbold` as a user would, and return everything it printed."""
+
+    def run(*arguments, fails=False, **options):
+        program = Path(sys.executable).with_name("latentbold")
+        merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        done = subprocess.run([program, *map(str, arguments)], **merged, **options, check=False)
+        assert bool(done.returncode) == fails, done.stdout
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """A folder that `make` fills once, however many test processes ask for it."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def folder(name, make):
+        with (root / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (root / f"{name}.done").exists():
+                shutil.rmtree(root / name, ignore_errors=True)
+                make(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def simulated(made_once):
+    """A small version of the demo, with study.yaml but no results. Copy it to change it."""
+
+    def make(folder):
+        from latentbold.simulate.dataset import write_dataset
+        from latentbold.simulate.tasks import demo
+
+        short = replace(demo.PARADIGM.play, blocks=2, runs=2)
+        write_dataset(replace(demo.PARADIGM, play=short), folder, n_participants=4, voxel_mm=8)
+        study = yaml.safe_load(DEMO.read_text()) | {"bids_dir": ".", "output_dir": "results"}
+        study["behaviour"]["models"] = [{"model": "smc", "settings": {"particles": 200}}, "rl_elo"]
+        (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
+
+    return made_once("simulated", make)
+
+
+@pytest.fixture(scope="session")
+def analysed(made_once, simulated, command):
+    """The same with its results and report, in a folder with an awkward name. Do not change it."""
+
+    def make(folder):
+        shutil.copytree(simulated, folder)
+        command("run", folder / "study.yaml", "--cores", 2)
+
+    return made_once('l\'étude "no 1" {a}', make)

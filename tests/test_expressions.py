@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from latentbold.errors import InputError
 from latentbold.expressions import columns_used, evaluate, holds, numbers
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from latentbold.errors import InputError
 from latentbold.tables import label, read_table, stack, write_table
 

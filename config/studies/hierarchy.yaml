@@ -71,6 +71,7 @@ first_level:
   smoothing_fwhm: 8
   high_pass_s: 128
   confounds: ["trans_?", "rot_?"]
+  run_weights: precision        # updates shrink as people learn, so late runs say little
 
 glms:
   power:

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 
 from latentbold.errors import InputError, match_name
@@ -14,12 +15,15 @@ from latentbold.resources import STUDY_VARIABLE, WORKFLOW, study_files
 def run(study: Path, arguments: list[str]) -> None:
     """Run a study, redoing only what has changed."""
     from latentbold.layout import TARGETS
+    from latentbold.plan.output import check_output_dir
     from latentbold.study.reading import read_study
 
     if arguments and arguments[0].isidentifier():
         arguments[0] = match_name(arguments[0], TARGETS, "target")
     arguments = _with_bundled_profile(arguments)
-    read_study(study)
+    settings = read_study(study)
+    check_output_dir(settings)
+    arguments += ["--directory", str(settings.output_dir)]
     command = [
         sys.executable,
         "-P",
@@ -35,7 +39,7 @@ def run(study: Path, arguments: list[str]) -> None:
 
 def _with_bundled_profile(arguments: list[str]) -> list[str]:
     """Let `--workflow-profile slurm` mean ours, wherever the package is installed."""
-    for position, (option, name) in enumerate(zip(arguments, arguments[1:], strict=False), start=1):
+    for position, (option, name) in enumerate(pairwise(arguments), start=1):
         bundled = WORKFLOW / "profiles" / name
         if option == "--workflow-profile" and not Path(name).exists() and bundled.is_dir():
             arguments[position] = str(bundled)

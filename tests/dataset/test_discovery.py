@@ -1,10 +1,12 @@
 from pathlib import Path
 
 import pytest
+
 from latentbold.dataset.discovery import BidsDataset
 from latentbold.errors import InputError
 
 MNI = "MNI152NLin2009cAsym"
+OLDEST, OLDER, NEWER = "bold_confounds", "desc-confounds_regressors", "desc-confounds_timeseries"
 BOLD = f"space-{MNI}_desc-preproc_bold.nii.gz"
 
 
@@ -124,15 +126,15 @@ def listed(reference_data, tmp_path, variant, space, **chosen):
 @pytest.mark.parametrize(
     ("variant", "space", "image", "mask", "confounds"),
     [
-        ("v1-camelcase", "T1w", "bold_space-T1w_preproc", "bold_space-T1w_brainmask", "bold_confounds"),
-        ("regressors-sessions", "T1w", "space-T1w", None, "desc-confounds_regressors"),
-        ("v20.2", MNI, f"space-{MNI}_res-2", None, "desc-confounds_timeseries"),
-        ("v21.0", MNI, f"space-{MNI}", None, "desc-confounds_timeseries"),
-        ("v21.0-narps", MNI, f"space-{MNI}_res-2", None, "desc-confounds_timeseries"),
-        ("v21.0-narps", "T1w", "space-T1w", None, "desc-confounds_timeseries"),
-        ("v25.2-multiecho", "MNI152NLin6Asym", "space-MNI152NLin6Asym_res-2", None, "desc-confounds_timeseries"),
+        ("v1-camelcase", "T1w", "bold_space-T1w_preproc", "bold_space-T1w_brainmask", OLDEST),
+        ("regressors-sessions", "T1w", "space-T1w", None, OLDER),
+        ("v20.2", MNI, f"space-{MNI}_res-2", None, NEWER),
+        ("v21.0", MNI, f"space-{MNI}", None, NEWER),
+        ("v21.0-narps", MNI, f"space-{MNI}_res-2", None, NEWER),
+        ("v21.0-narps", "T1w", "space-T1w", None, NEWER),
+        ("v25.2-multiecho", "MNI152NLin6Asym", "space-MNI152NLin6Asym_res-2", None, NEWER),
     ],
-)  # fmt: skip
+)
 def test_real_listings_resolve(reference_data, tmp_path, variant, space, image, mask, confounds):
     found, names = listed(reference_data, tmp_path, variant, space)
     found.require_images()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from latentbold.dataset.participants import participant_facts, rows_by_participant
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource

@@ -58,7 +58,7 @@ def selected(where: str | None, rows: pd.DataFrame) -> pd.Series:
 
 
 def summarise(summary: Summary, rows: pd.DataFrame) -> pd.DataFrame:
-    """Columns participant_id, level, value, n_trials. The level `all` pools a participant's rows."""
+    """Columns participant_id, level, value, n_trials. The level `all` pools the others."""
     wanted = selected(summary.where, rows)
     # History functions need the earlier rows, whether or not those are summarised.
     x = measured(summary.slope_on, rows)[wanted] if summary.slope_on else 0.0

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 
 from latentbold.dataset.labels import natural_order, unpadded
@@ -105,15 +105,15 @@ class BidsDataset:
     def require_known_order(self, runs: Sequence[Run]) -> None:
         """Learning carries across runs, so their order may not rest on the alphabet."""
         identities = [dict(pair.split("-", 1) for pair in run.name.split("_")) for run in runs]
-        for one, other in zip(identities, identities[1:], strict=False):  # noqa: RUF007
+        for one, other in pairwise(identities):
             entity = _differing([one, other], ("ses", "run", *RUN_ENTITIES))
             values = [one.get(entity, ABSENT), other.get(entity, ABSENT)]
             numbered = len({value.strip("0123456789") for value in values}) == 1
             if not numbered and entity not in self.chosen:
                 raise InputError(
-                    f"{runs[0].participant}: the file names do not say whether {entity}-{values[0]} "
-                    f"came before {entity}-{values[1]}. List them in the order they were "
-                    f"acquired, as in `entities: {{{entity}: [{listing(values)}]}}`."
+                    f"{runs[0].participant}: the file names do not say whether "
+                    f"{entity}-{values[0]} came before {entity}-{values[1]}. List them in the "
+                    f"order they were acquired, as in `entities: {{{entity}: [{listing(values)}]}}`."
                 )
 
     def _wanted(self, file: BidsFile, participant: str, task: str) -> bool:

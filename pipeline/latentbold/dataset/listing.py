@@ -75,7 +75,7 @@ def _names_in(folder: Path) -> list[str]:
 
 
 def list_files(root: Path) -> dict[str, list[BidsFile]]:
-    """Each participant's files, with those they inherit, from the most general to the most specific."""
+    """Each participant's files, with those they inherit, the most general first."""
     shared = _files_in(root)
     listed = {}
     for participant in sorted(_names_in(root), key=natural_order):

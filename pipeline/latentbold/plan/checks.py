@@ -48,7 +48,9 @@ class _Checks:
                 self._check_glm(name, glm)
         self._check_analyses()
         contrasts = {name: list(glm.contrasts) for name, glm in self.study.glms.items()}
-        self.problems += check_rois(self.study.rois, contrasts, self.study.space)
+        self.problems += check_rois(
+            self.study.rois, contrasts, self.study.space, len(self.cohort.participants)
+        )
         with self.collecting():
             self._check_tests(contrasts)
 

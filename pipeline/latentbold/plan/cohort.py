@@ -96,7 +96,7 @@ class Cohort:
         return participants
 
     def _source(self, task: str) -> EventSource:
-        """The events of everyone who did the task. It names no images, so as not to depend on them."""
+        """The events of everyone who did the task. It names no images, to depend on none."""
         if self.dataset is None:
             return self._table_source()
         runs = self._all_runs[task] = self._find_runs(self.dataset, task)

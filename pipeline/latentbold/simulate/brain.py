@@ -33,10 +33,10 @@ class Signal:
     modulator: str | None = None
     """Activity follows this, standardised over the participant's events that meet `where`."""
     driven_by: str | None = None
-    """Coupling: the activity is also multiplied by this region's spontaneous activity."""
+    """Coupling: the activity is also multiplied by this region's, as earlier signals leave it."""
     gain: str = "1"
     """An expression over the participant's hidden traits that multiplies `size`."""
-    spread: float = 0.2
+    spread: float = 0.15
     """The SD of the size across participants, as a share of it."""
 
 
@@ -70,18 +70,17 @@ class Brain:
     ) -> dict[str, np.ndarray]:
         """Each region's percent signal change at the frame times of one run."""
         times = np.arange(0, frame_times[-1] + 1, STEP_S)
-        spontaneous = {
+        neural = {
             name: region.fluctuation * _fluctuations(len(times), rng)
             for name, region in self.regions.items()
         }
-        neural = {name: series.copy() for name, series in spontaneous.items()}
         for planted, amplitudes, sizes in zip(
             self.signals, self.amplitudes, self.sizes, strict=True
         ):
             amplitudes = amplitudes[in_run[amplitudes.index]]
             activity = _boxcars(self.events.loc[amplitudes.index], amplitudes, len(times))
             if planted.driven_by:
-                activity *= spontaneous[planted.driven_by]
+                activity *= neural[planted.driven_by]
             for name, size in sizes.items():
                 neural[name] += size * activity
         # Each bin's activity is centred half a step after its start.

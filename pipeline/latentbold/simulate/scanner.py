@@ -19,7 +19,7 @@ from latentbold.simulate.brain import Region
 SPACE = "MNI152NLin2009cAsym"
 FIELD_OF_VIEW_MM = np.array([[-78, -114, -72], [78, 78, 84]])
 BASELINE = 1000.0
-NOISE_PERCENT = 1.0
+NOISE_PERCENT = 0.6
 NOISE_FWHM_MM = 8.0
 NOISE_AUTOCORRELATION = 0.35
 NON_STEADY_VOLUMES = 2

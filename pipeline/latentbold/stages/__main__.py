@@ -1,4 +1,4 @@
-"""Run one job: `python -m latentbold.stages LOG THREADS`, with the job as JSON on standard input."""
+"""Run one job: `python -m latentbold.stages LOG THREADS`, with its JSON on standard input."""
 
 import gc
 import importlib
@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from pydantic import validate_call
 
@@ -17,19 +18,25 @@ from latentbold.errors import InputError
 logger = logging.getLogger("latentbold")
 
 
+def run_job(job: dict[str, Any], threads: int = 1) -> None:
+    """Call a stage with the arguments of a job's JSON, in the results folder."""
+    run = importlib.import_module(f"latentbold.stages.{job['stage']}").run
+    cores = {"threads": threads} if "threads" in inspect.signature(run).parameters else {}
+    validate_call(run)(**job["arguments"], **cores)
+
+
 def main(log: Path, threads: int) -> int:
     job = json.load(sys.stdin)
     _log_to(log)
     started = time.monotonic()
     try:
-        # Most jobs last a second or two, and collecting garbage while importing costs a fifth of it.
+        # Imports are much of a short job, and leave no garbage worth collecting.
         gc.disable()
-        run = importlib.import_module(f"latentbold.stages.{job['stage']}").run
+        importlib.import_module(f"latentbold.stages.{job['stage']}")
         gc.freeze()
         gc.enable()
-        cores = {"threads": threads} if "threads" in inspect.signature(run).parameters else {}
         logger.info("%s %s", job["stage"], json.dumps(job["arguments"], ensure_ascii=False))
-        validate_call(run)(**job["arguments"], **cores)
+        run_job(job, threads)
     except InputError as error:
         return _fail(str(error))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The hierarchy task at half its length, without its later phases."""
+"""The hierarchy task with fewer participants, and without its later phases."""
 
 from dataclasses import replace
 
@@ -7,8 +7,8 @@ from latentbold.simulate.tasks import hierarchy
 
 PARADIGM = replace(
     hierarchy.PARADIGM,
-    play=hierarchy.HierarchyTask(blocks=6, runs=2, later_phases=False),
-    n_participants=12,
+    play=hierarchy.HierarchyTask(later_phases=False),
+    n_participants=16,
     signals=[planted for planted in hierarchy.SIGNALS if planted.modulator != "rank"],
     planted=[
         *findings("update.self", "mpfc", "leftAmygdala", "leftHippocampus"),

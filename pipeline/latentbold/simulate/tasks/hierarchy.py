@@ -144,7 +144,7 @@ def _iat(rng: np.random.Generator) -> pd.DataFrame:
 
 
 REGIONS = {
-    "mpfc": Region([(-8, 44, 10)], radius=10, fluctuation=1.0),
+    "mpfc": Region([(-8, 44, 10)], radius=10, fluctuation=1.3),
     "vmpfc": Region([(0, 46, -14)], radius=8),
     "amygdala": Region([(-23, -4, -18), (23, -4, -18)]),
     "hippocampus": Region([(x, y, z) for x in (-27, 27) for y, z in [(-18, -18), (-30, -8)]]),
@@ -157,13 +157,13 @@ SELF = ' and condition == "self"'
 UPDATE, VALUE = "true_update_index", "true_chosen_value"
 SIGNALS = [
     Signal(["mpfc", "ffa", "motor"], 'trial_type in ["train", "test", "face"]', 0.8),
-    Signal(["mpfc"], TRAIN + SELF, 0.7, UPDATE, gain="exp(6 * (true_accuracy - 0.72))", spread=0.1),
-    Signal([*TEMPORAL, "ffa"], TRAIN, 0.4, UPDATE),
-    Signal([*TEMPORAL, "vmpfc", "ffa"], TEST, 0.7, "true_power_difference"),
-    Signal(["vmpfc"], TRAIN, 0.4, VALUE),
+    Signal(["mpfc"], TRAIN + SELF, 0.8, UPDATE, gain="1 + 6 * (true_accuracy - 0.70)", spread=0.1),
+    Signal([*TEMPORAL, "ffa"], TRAIN, 0.8, UPDATE),
+    Signal([*TEMPORAL, "vmpfc", "ffa"], TEST, 1.0, "true_power_difference"),
+    Signal(["vmpfc"], TRAIN, 0.6, VALUE),
     Signal(TEMPORAL, FACE, 0.9, "rank"),
     Signal(["mpfc"], FACE + SELF, 1.6, "rank"),
-    Signal(TEMPORAL, TRAIN + SELF, 0.7, UPDATE, driven_by="mpfc"),
+    Signal(TEMPORAL, TRAIN + SELF, 0.45, UPDATE, driven_by="mpfc"),
 ]
 MEDIAL_TEMPORAL = ["leftAmygdala", "rightAmygdala", "leftHippocampus", "rightHippocampus"]
 
