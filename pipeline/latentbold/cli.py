@@ -68,7 +68,7 @@ def check(study: Path) -> None:
 
 def init(bids_dir: Path, fmriprep_dir: Path | None, task: str | None) -> None:
     """Print a commented study file, drafted from a dataset."""
-    from latentbold.study.draft import draft_study
+    from latentbold.draft import draft_study
 
     print(draft_study(bids_dir, fmriprep_dir, task), end="")
 

@@ -29,13 +29,14 @@ ROWS_SAMPLED = 40
 
 
 def read_table(
-    path: Path, *, text: Collection[str] = (), missing: Collection[str] = ()
+    path: str | Path, *, text: Collection[str] = (), missing: Collection[str] = ()
 ) -> pd.DataFrame:
     """Read a table separated by tabs, semicolons or commas, indexed by line number.
 
     Blank rows, stray spaces and titles above the header are passed over. A column is numeric when
     all its cells are. Columns named in `text` stay as typed; codes in `missing` become n/a.
     """
+    path = Path(path)
     content = read_text(path)
     separator = max("\t;,", key=lambda candidate: _consistency(content, candidate))
     rows = list(_rows(content, separator))

@@ -113,7 +113,8 @@ class BidsDataset:
                 raise InputError(
                     f"{runs[0].participant}: the file names do not say whether "
                     f"{entity}-{values[0]} came before {entity}-{values[1]}. List them in the "
-                    f"order they were acquired, as in `entities: {{{entity}: [{listing(values)}]}}`."
+                    "order they were acquired, as in "
+                    f"`entities: {{{entity}: [{listing(values)}]}}`."
                 )
 
     def _wanted(self, file: BidsFile, participant: str, task: str) -> bool:
