@@ -173,7 +173,7 @@ everyone = ["sub-00", "sub-01", "sub-02"]
 source = EventSource(everyone, table=Path("trials.tsv"))
 behaviour = Behaviour(models=["rescorla_wagner", "chance"])
 for model in behaviour.models:
-    fit.run(source=source, rules=behaviour.rules, model=model, threads=2)
+    fit.run(source=source, rules=behaviour.for_model(model), model=model, threads=2)
 compare.run(
     models=["rescorla_wagner", "chance"], participants=everyone, subsets={"late": 'half == "b"'}
 )

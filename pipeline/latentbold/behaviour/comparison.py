@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from latentbold.behaviour.records import ParticipantFit
+from latentbold.behaviour.records import ParticipantFit, draper
 from latentbold.behaviour.stored import PARTICIPANT
 from latentbold.errors import located
 from latentbold.expressions import holds
@@ -44,10 +44,11 @@ def subset_fits(
     return rows
 
 
-def comparison(fits: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+def comparison(fits: pd.DataFrame, by: list[str], criterion: str = "bic") -> pd.DataFrame:
     """Means per model, level and subset. Models that tie for a participant share the win."""
+    fits = fits.assign(draper=draper(fits["bic"], fits["n_parameters"]))
     contest = [fits[key] for key in (PARTICIPANT, *by, "subset")]
-    best = fits["bic"] <= fits["bic"].groupby(contest).transform("min") + TIED_WITHIN
+    best = fits[criterion] <= fits[criterion].groupby(contest).transform("min") + TIED_WITHIN
     scores = fits.assign(
         cost=-fits["log_likelihood"], won=best / best.groupby(contest).transform("sum")
     )
@@ -58,6 +59,7 @@ def comparison(fits: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         neg_log_likelihood=("cost", "mean"),
         aic=("aic", "mean"),
         bic=("bic", "mean"),
+        draper=("draper", "mean"),
         n_best=("won", "sum"),
         n_flagged=("flags", "count"),
     )

@@ -1,5 +1,6 @@
 """What is kept of a fit: the content of its JSON files."""
 
+from math import log, pi
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +30,11 @@ class ModelRecord(BaseModel):
     latents: dict[str, str]
     search: str
     """How the best parameters were sought, in words for a methods section."""
+
+
+def draper(bic: Any, n_parameters: Any) -> Any:
+    """Draper's (1995) approximation to minus the log evidence: -logL + (k/2) ln(n / 2 pi)."""
+    return (bic - n_parameters * log(2 * pi)) / 2
 
 
 class CellFit(BaseModel):

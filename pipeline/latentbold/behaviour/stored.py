@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from latentbold.behaviour.records import Index, ModelRecord, ParticipantFit, read_record
+from latentbold.behaviour.records import Index, ModelRecord, ParticipantFit, draper, read_record
 from latentbold.errors import InputError, located, suggestion
 from latentbold.files import read_text, write_json
 from latentbold.models.catalogue import is_file
@@ -45,7 +45,8 @@ class FittedModel:
         return pd.DataFrame(
             {PARTICIPANT: participant, "model": self.model.name}
             | learner.level
-            | learner.model_dump(exclude={"level", "labels", "cells"})
+            | learner.model_dump(exclude={"level", "labels", "cells", "flags"})
+            | {"draper": draper(learner.bic, learner.n_parameters)}
             | {"flags": ", ".join(learner.flags) or None}
             for participant, fit in self.participants.items()
             for learner in fit.learners

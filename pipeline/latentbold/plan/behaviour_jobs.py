@@ -39,8 +39,8 @@ class BehaviourJobs:
         assert self.study.behaviour
         choice = self.study.models[model]
         source = self.source.only(participant) if participant else self.source
-        arguments = {"source": source, "rules": self.study.behaviour.rules, "model": choice}
-        return Job("fit", arguments, code=choice.files)
+        rules = self.study.behaviour.for_model(choice)
+        return Job("fit", {"source": source, "rules": rules, "model": choice}, code=choice.files)
 
     def group_latents(self, model: str) -> Job:
         arguments = {
@@ -58,6 +58,7 @@ class BehaviourJobs:
             "models": list(self.study.models),
             "participants": self.participants,
             "subsets": self.study.behaviour.subsets,
+            "criterion": self.study.behaviour.criterion,
         }
         return Job("compare", arguments, self.fit_dirs(*self.study.models))
 

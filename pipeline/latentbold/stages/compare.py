@@ -5,7 +5,7 @@ import pandas as pd
 from latentbold import layout
 from latentbold.behaviour.comparison import comparison, subset_fits
 from latentbold.behaviour.stored import read_fits
-from latentbold.study.behaviour import ALL_TRIALS
+from latentbold.study.behaviour import ALL_TRIALS, Criterion
 from latentbold.tables import read_table, write_table
 
 FITS = {
@@ -16,6 +16,7 @@ FITS = {
     "mc_error": "Monte Carlo standard error of log_likelihood; 0 for a deterministic model.",
     "aic": "2 n_parameters - 2 log_likelihood.",
     "bic": "n_parameters ln(n_trials) - 2 log_likelihood.",
+    "draper": "-log_likelihood + (n_parameters / 2) ln(n_trials / 2 pi).",
     "flags": "Reasons to distrust the estimates: on_bound, flat, one_answer, separation, "
     "not_converged.",
 }
@@ -31,12 +32,19 @@ COMPARISON = {
     "neg_log_likelihood": "Mean negative log likelihood.",
     "aic": "Mean AIC.",
     "bic": "Mean BIC.",
-    "n_best": "Participants for whom this model has the lowest BIC; ties are shared.",
+    "draper": "Mean of Draper's criterion, which is on the scale of neg_log_likelihood.",
+    "n_best": "Participants for whom this model is best by behaviour.criterion; ties are shared.",
     "n_flagged": "Participants whose fit has a flag in fits.tsv.",
 }
 
 
-def run(*, models: list[str], participants: list[str], subsets: dict[str, str]) -> None:
+def run(
+    *,
+    models: list[str],
+    participants: list[str],
+    subsets: dict[str, str],
+    criterion: Criterion = "bic",
+) -> None:
     fitted = [read_fits(layout.BEHAVIOUR / name, participants) for name in models]
     parts = []
     for one in fitted:
@@ -49,5 +57,5 @@ def run(*, models: list[str], participants: list[str], subsets: dict[str, str]) 
     scores = pd.concat([fits.assign(subset=ALL_TRIALS), pd.DataFrame(parts)], ignore_index=True)
     write_table(layout.BEHAVIOUR / "fits.tsv", fits, FITS)
     write_table(layout.BEHAVIOUR / "parameters.tsv", parameters, PARAMETERS)
-    table = comparison(scores, fitted[0].rules.by)
+    table = comparison(scores, fitted[0].rules.by, criterion)
     write_table(layout.BEHAVIOUR / "comparison.tsv", table, COMPARISON)

@@ -21,6 +21,8 @@ def _name_or_absolute_path(given: str, info: ValidationInfo) -> str:
 
 
 ModelSource = Annotated[str, AfterValidator(_name_or_absolute_path)]
+Method = Annotated[Literal["ml", "map"], AnyCase]
+Criterion = Annotated[Literal["bic", "aic", "draper"], AnyCase]
 
 
 class ModelChoice(Section):
@@ -31,6 +33,9 @@ class ModelChoice(Section):
         "",
         description="What GLMs, tables and folders call this model. By default the built-in name, "
         "or the file's name without .py.",
+    )
+    method: Method | None = Field(
+        None, description="Like `behaviour.method`, for this model alone."
     )
     fix: dict[str, float] = Field({}, description="Parameters to hold at a value.")
     free: OneOrMore[str] = Field(
@@ -125,9 +130,14 @@ class TrialRules(Section):
         "provided that none is rare and every participant gives each.",
     )
     missed: OneOrMore[str] = Field([], description="Codes for a missed response, besides n/a.")
-    method: Annotated[Literal["ml", "map"], AnyCase] = Field(
+    method: Method = Field(
         "ml", description="Maximum likelihood (ml), or maximum a posteriori (map)."
     )
+
+    def for_model(self, choice: ModelChoice) -> "TrialRules":
+        """The rules alone, with the model's own method if it has one."""
+        rules = {key: getattr(self, key) for key in TrialRules.model_fields}
+        return TrialRules(**rules | {"method": choice.method or self.method})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -161,19 +171,16 @@ class Behaviour(TrialRules):
     participant: str = Field(
         "participant_id", description="The column of `table` that names the participant."
     )
-    task: str | None = Field(
-        None, description="The task whose events are fitted. By default the study's."
+    criterion: Criterion = Field(
+        "bic",
+        description="What decides each participant's best model, and is their evidence in "
+        "random-effects selection: bic, aic, or draper, -logL + (k/2) ln(n / 2 pi).",
     )
     subsets: dict[str, str] = Field(
         {},
         description="Named conditions on trials. The comparison table also scores each subset, "
         "at the parameters fitted to all trials.",
     )
-
-    @property
-    def rules(self) -> TrialRules:
-        """The part that every fit depends on."""
-        return TrialRules(**{key: getattr(self, key) for key in TrialRules.model_fields})
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
