@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special, stats
 
 from latentbold.errors import InputError
 from latentbold.expressions import columns_used, evaluate, holds, numbers
@@ -75,3 +76,16 @@ def test_a_value_spelt_two_ways_is_not_guessed_at():
 def test_columns_used_leaves_out_functions_and_text():
     used = columns_used('abs(Gain) > 1 and `trial type` == "key"', TABLE.columns)
     assert used == ["gain", "trial type"]
+
+
+def test_a_duplicated_event_is_no_earlier_row():
+    table = pd.DataFrame({"onset": [1, 2, 2, 3], "key": list("abbb")}, index=[7, 7, 8, 9])
+    assert evaluate("times_before(key, key)", table).tolist() == [0, 0, 0, 1]
+    assert evaluate("previous(key)", table).tolist()[1:] == ["a", "a", "b"]
+
+
+def test_logit_and_zscore_are_scipys():
+    table = pd.DataFrame({"x": [0.1, 0.4, np.nan, 0.95]})
+    np.testing.assert_allclose(evaluate("logit(x)", table), special.logit(table.x))
+    expected = stats.zscore(table.x, ddof=1, nan_policy="omit")
+    np.testing.assert_allclose(evaluate("zscore(x)", table), expected)

@@ -10,14 +10,14 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from latentbold.errors import InputError, listing, match_name
-from latentbold.tables import NUMBER, column, label, labels, row_place
+from latentbold.tables import NUMBER, column, label, labels, originals, row_place
 
 ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -34,16 +34,18 @@ ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-FUNCTIONS: dict[str, np.ufunc] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.absolute,
     "ceil": np.ceil,
     "exp": np.exp,
     "floor": np.floor,
     "log": np.log,
+    "logit": lambda x: np.log(x / (1 - x)),
     "max": np.maximum,
     "min": np.minimum,
     "sign": np.sign,
     "sqrt": np.sqrt,
+    "zscore": lambda x: (x - x.mean()) / x.std(),
 }
 TEXT_TESTS = ("contains", "startswith", "endswith")
 WITHIN_RUN = ("first", "previous")
@@ -83,6 +85,16 @@ def columns_used(expression: str, columns: Iterable[str]) -> list[str]:
         return [match_name(expression, names, "column")]
     used = (match_name(name, names, "column") for name in _names(_parse(expression)))
     return list(dict.fromkeys(used))
+
+
+def reads_missing(expression: str, table: pd.DataFrame) -> pd.Series:
+    """Where a column that the expression reads is n/a, or an earlier row's value that it reads."""
+    unknown = table[columns_used(expression, table.columns)].isna().any(axis=1)
+    for node in () if _is_column(expression, table.columns) else ast.walk(_parse(expression)):
+        match node:
+            case ast.Call(func=ast.Name(id=name)) if name in WITHIN_RUN:
+                unknown |= _Evaluation(table).value(node).isna()
+    return unknown
 
 
 def _is_column(expression: str, columns: Iterable[str]) -> bool:
@@ -197,14 +209,9 @@ class _Evaluation:
             case [argument] if name == "missing":
                 return self.value(argument).isna()
             case [argument] if name in WITHIN_RUN:
-                values = self.value(argument)
-                runs = [
-                    self.table[key] for key in ("participant_id", "run_id") if key in self.table
-                ]
-                by_run = values.groupby(runs or np.zeros(len(values)))
-                return by_run.transform("first") if name == "first" else by_run.shift()
+                return self.history(partial(_within_run, name), argument)
             case [wanted, among] if name == "times_before":
-                return self.times_before(labels(self.value(wanted)), labels(self.value(among)))
+                return self.history(_times_before, wanted, among)
             case [argument, ast.Constant(value=str(part))] if name in TEXT_TESTS:
                 text = labels(self.value(argument)).astype("string").str.casefold()
                 test = getattr(text.str, name)
@@ -213,19 +220,32 @@ class _Evaluation:
         name = match_name(
             name, [*FUNCTIONS, "missing", "times_before", *WITHIN_RUN, *TEXT_TESTS], "function"
         )
-        if name not in FUNCTIONS or len(arguments) != FUNCTIONS[name].nin:
+        if name not in FUNCTIONS or len(arguments) != getattr(FUNCTIONS[name], "nin", 1):
             raise InputError(
                 f"{name}() has the wrong arguments. The forms are abs(x), max(x, y), missing(x) "
                 'and contains(x, "text").'
             )
         return FUNCTIONS[name](*map(self.number, arguments))
 
-    def times_before(self, wanted: pd.Series, among: pd.Series) -> pd.Series:
-        """How many of the participant's earlier rows have this row's `wanted` in `among`."""
-        participants = self.table.get("participant_id", [None] * len(wanted))
-        seen: Counter[tuple] = Counter()
-        counts = []
-        for participant, value, entry in zip(participants, wanted, among, strict=True):
-            counts.append(np.nan if pd.isna(value) else seen[participant, value])
-            seen[participant, entry] += 1
-        return pd.Series(counts, index=wanted.index, dtype=float)
+    def history(self, function: Callable[..., pd.Series], *arguments: ast.expr) -> pd.Series:
+        """A function of earlier rows, for which exact duplicates are one row."""
+        distinct, of_row = np.unique(originals(self.table), return_inverse=True)
+        values = [self.value(argument).iloc[distinct] for argument in arguments]
+        return function(self.table.iloc[distinct], *values).iloc[of_row].set_axis(self.table.index)
+
+
+def _within_run(name: str, table: pd.DataFrame, values: pd.Series) -> pd.Series:
+    runs = [table[key] for key in ("participant_id", "run_id") if key in table]
+    by_run = values.groupby(runs or np.zeros(len(values)))
+    return by_run.transform("first") if name == "first" else by_run.shift()
+
+
+def _times_before(table: pd.DataFrame, wanted: pd.Series, among: pd.Series) -> pd.Series:
+    """How many of the participant's earlier rows have this row's `wanted` in `among`."""
+    participants = table.get("participant_id", [None] * len(wanted))
+    seen: Counter[tuple] = Counter()
+    counts = []
+    for participant, value, entry in zip(participants, labels(wanted), labels(among), strict=True):
+        counts.append(np.nan if pd.isna(value) else seen[participant, value])
+        seen[participant, entry] += 1
+    return pd.Series(counts, index=wanted.index, dtype=float)

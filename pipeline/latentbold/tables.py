@@ -141,6 +141,23 @@ def row_place(table: pd.DataFrame, position: int) -> str:
     return f"row {table.index[position]}"
 
 
+def originals(table: pd.DataFrame) -> np.ndarray:
+    """For each row, the position of the first row that it repeats exactly, or else its own.
+
+    Only a shared onset shows that equal rows are one event, so rows without one repeat nothing.
+    """
+    positions = np.arange(len(table))
+    onsets = [name for name in table.columns if str(name).casefold() == "onset"]
+    if not onsets:
+        return positions
+    times = table[[onsets[0], *table.columns.intersection(["participant_id", "run_id"])]]
+    shared = (times.duplicated(keep=False) & table[onsets[0]].notna()).to_numpy()
+    rows = table[shared].drop(columns=SOURCE_LINE, errors="ignore")
+    alike = pd.Series(positions[shared]).groupby([pd.factorize(rows[name])[0] for name in rows])
+    positions[shared] = alike.transform("first")
+    return positions
+
+
 def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """One table under another, treating names that differ only in letter case as one column."""
     spelling: dict[str, str] = {}

@@ -56,6 +56,19 @@ def test_the_rows_of_a_trial_are_joined_within_its_run():
     assert not found.missed_response.any()
 
 
+def test_duplicate_rows_of_a_run_are_one_trial_but_only_with_an_onset():
+    table = pd.DataFrame(
+        {"run_id": list("aaaab"), "onset": [0, 5, 5, 9, 9], "chosen": 1, "reward": 1, "note": None}
+    ).assign(source_file="events.tsv", source_line=range(5))
+    found = values(table)
+    assert found.chosen_value.tolist() == [0, 0.5, 0.5, 0.75, 0.875]
+    assert found.trial_log_likelihood.notna().tolist() == [True, True, False, True, True]
+    apart = [0, 0.5, 0.75, 0.875, 0.9375]
+    assert values(table.drop(columns="onset")).chosen_value.tolist() == apart
+    assert values(table.assign(onset=None)).chosen_value.tolist() == apart
+    assert values(table.assign(note=list("xxyxx"))).chosen_value.tolist() == apart
+
+
 def test_missed_codes_apply_before_a_response_expression():
     table = pd.DataFrame({"gain": 2, "loss": 1, "key": ["yes", "no", "noresp", None]})
     rules = {"columns": {"accept": 'key == "yes"'}, "missed": "NoResp"}

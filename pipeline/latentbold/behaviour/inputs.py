@@ -10,7 +10,7 @@ from latentbold.expressions import columns_used, evaluate, holds
 from latentbold.models.interface import Binary, Column, Response
 from latentbold.models.model import Model
 from latentbold.study.behaviour import TrialRules
-from latentbold.tables import column, label, labels, row_place
+from latentbold.tables import column, label, labels, originals, row_place
 
 RUN_COLUMNS = ("run_id", "run")
 
@@ -69,7 +69,9 @@ def trial_table(events: pd.DataFrame, rules: TrialRules, model: Model) -> TrialT
     if not seen.any():
         reason = f"no row meets behaviour.trials ({rules.trials})" if len(events) else "no rows"
         raise InputError(f"there are no trials: {reason}. Exclude this participant, or mend that.")
-    trial_of_row = _trial_numbers(events, seen, rules)
+    original = originals(events)
+    seen = seen & (original == np.arange(len(events)))
+    trial_of_row = _trial_numbers(events, seen, rules)[original]
     rows, trial = events[seen], trial_of_row[seen]
 
     def per_trial(values: pd.Series, name: str) -> pd.Series:
