@@ -12,6 +12,7 @@ from latentbold.report.blocks import Attention, Severity
 from latentbold.report.contents import contents
 from latentbold.report.pages import OVERVIEW
 from latentbold.report.site import Names, Site
+from latentbold.resources import PACKAGE
 from latentbold.tables import read_table, write_table
 
 AWKWARD_ROI, AWKWARD_PAGE = "=../<i>&$a^$", "roi-i-a"
@@ -217,3 +218,9 @@ def test_the_overview_of_280_participants_stays_small(results_of, monkeypatch):
     Site(Path("report"), many, {OVERVIEW: contents(many)[OVERVIEW]}).write(threads=1)
     assert "of 280 participants" in Path("report/index.html").read_text()
     assert sum(path.stat().st_size for path in Path("report").rglob("*.*")) < 2_000_000
+
+
+def test_restyling_reruns_the_report_alone(plan):
+    assert PACKAGE / "report/templates/report.css" in plan.report().code
+    importers = {path for path in PACKAGE.rglob("*.py") if "latentbold.report" in path.read_text()}
+    assert importers - set(PACKAGE.glob("report/**/*.py")) == {PACKAGE / "stages/report.py"}

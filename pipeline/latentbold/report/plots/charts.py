@@ -60,7 +60,8 @@ def strips(panels: Sequence[StripPanel]) -> Figure:
     margin = 0.06 * max(len(label) for each in labels for label in each)
     notes = 0.06 * max(len(strip.note) for panel in panels for strip in panel.strips)
     width = notes + (2.3 if len(panels) > 1 else 2.9)
-    height = 0.5 + 0.3 * max(map(len, labels)) + 0.2 * any(panel.title for panel in panels)
+    title_lines = max(len(panel.title.splitlines()) for panel in panels)
+    height = 0.5 + 0.3 * max(1.7, *map(len, labels)) + 0.18 * title_lines
     figure, grid = _grid(len(panels), width, height, margin)
     for number, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
         repeated = number % 3 and labels[number] == labels[number - 1]

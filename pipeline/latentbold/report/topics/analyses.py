@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 
 from latentbold import layout
-from latentbold.report.blocks import Attention, Figure, Link, Part, Section, Severity, Table
+from latentbold.report.blocks import Attention, Figure, Link, Part, Section, Severity, Table, Text
 from latentbold.report.cells import TEST_HEADINGS, some
 from latentbold.report.pages import BEHAVIOUR, OVERVIEW
 from latentbold.report.plots.charts import Line, Strip, StripPanel, lines, strips
@@ -22,6 +22,9 @@ MOST_PANELS = 12
 
 def parts(results: Results) -> Iterator[Part]:
     analyses = results.study.analyses
+    if analyses.summaries and not results.study.behaviour:
+        text = f"Behaviour is summarised as {some(analyses.summaries)}."
+        yield Section(OVERVIEW, "Behaviour", [Text(text, Link(BEHAVIOUR))])
     for name in analyses.curves:
         yield from _curve(results, name)
     if analyses.summaries or analyses.tests:

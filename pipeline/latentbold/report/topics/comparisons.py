@@ -42,7 +42,7 @@ def parts(results: Results) -> Iterator[Part]:
         summary, evidence = results.table(source), results.table(folder / "evidence.tsv")
         table = Table(f"comparison-{name}", CAPTION, summary, COLUMNS, source, linked_name)
         yield Section(ROIS, title, [table] * bool(len(summary)))
-        yield from _correlations(results, name, title)
+        yield from _correlations(results, name)
         for roi, rows in summary.groupby("roi", sort=False):
             stem = f"roi-{roi}-comparison-{name}"
             blocks: list[Block] = [_figure(stem, rows, evidence[evidence["roi"] == roi])]
@@ -92,7 +92,7 @@ def _winners(name: str, summary: pd.DataFrame) -> Table:
     return Table(f"comparison-{name}-best", caption, table, columns, cell=linked_name)
 
 
-def _correlations(results: Results, name: str, title: str) -> Iterator[Part]:
+def _correlations(results: Results, name: str) -> Iterator[Part]:
     pairs = results.table(layout.comparison_dir(name) / "correlations.tsv")
     if pairs.empty:
         return
@@ -105,10 +105,14 @@ def _correlations(results: Results, name: str, title: str) -> Iterator[Part]:
     rows = pairs.groupby(list(keys), sort=False)["r"].agg(["median", "min", "max"]).reset_index()
     columns = keys | {"median": "Median r", "min": "Lowest", "max": "Highest"}
     caption = "Correlations between the competing regressors, across participants."
-    yield Section(ROIS, title, [Table(f"comparison-{name}-correlations", caption, rows, columns)])
-    if (highest := rows["median"].abs().max()) > ALIKE_R:
-        text = (
-            f"Competing regressors in the comparison {name} correlate at up to {number(highest)} "
-            "(median r), so the data can hardly tell those GLMs apart."
-        )
-        yield Attention(Severity.CHECK, text, Link(ROIS, title))
+    table = Table(f"comparison-{name}-correlations", caption, rows, columns)
+    yield Section(ROIS, f"Competing regressors: {name}", [table], folded=True)
+    for (one, other), pair in rows.groupby(["glm_a", "glm_b"], sort=False):
+        size = pair["median"].abs()
+        least = min(size.groupby(pair[side]).max().min() for side in ("regressor_a", "regressor_b"))
+        if least > ALIKE_R:
+            text = (
+                f"Each regressor in which {one} and {other} differ correlates at {number(least)} "
+                f"or more with a rival, so the comparison {name} has little to go on."
+            )
+            yield Attention(Severity.CHECK, text, Link(ROIS, f"Competing regressors: {name}"))

@@ -17,7 +17,7 @@ from latentbold.report.blocks import (
     Severity,
     Table,
 )
-from latentbold.report.cells import OUTLIER_IQRS, effects, far_out, linked_name, people, some
+from latentbold.report.cells import effects, linked_name, people, some
 from latentbold.report.pages import QUALITY
 from latentbold.report.plots.charts import Strip, StripPanel, strips
 from latentbold.report.results import Results
@@ -32,6 +32,8 @@ IMAGES, CONTRASTS, MODULATORS, OMITTED = (
 HIGH_FD_MM = 0.5
 HIGH_CENSORED = 0.2
 LOW_OVERLAP = 0.8
+LOW_TSNR = 0.6
+"""As a share of the median run's, since what is usual depends on the sequence."""
 HIGH_VIF = 5
 HIGH_LOSS = 0.5
 MEASURES = {
@@ -75,7 +77,8 @@ def scan_measures(results: Results) -> pd.DataFrame:
     scans = results.scans
     kept = ["participant_id", "run_id", "tr", "n_volumes", "n_censored", "mean_fd", "tsnr"]
     return scans[[*kept, "n_voxels", "mask_overlap", "median_ar", "units"]].assign(
-        censored=scans["n_censored"] / scans["n_volumes"], low_tsnr=far_out(scans["tsnr"]) < 0
+        censored=scans["n_censored"] / scans["n_volumes"],
+        low_tsnr=scans["tsnr"] < LOW_TSNR * scans["tsnr"].median(),
     )
 
 
@@ -84,9 +87,9 @@ def table_of_runs(results: Results, name: str, rows: pd.DataFrame, *first: str) 
     columns |= MEASURES | {"n_voxels": "Voxels", "median_ar": "AR(1)"}
     caption = (
         f"Highlighted: mean framewise displacement (FD) above {HIGH_FD_MM} mm, more than "
-        f"{HIGH_CENSORED:.0%} of volumes censored, a temporal SNR that lies {OUTLIER_IQRS} "
-        f"interquartile ranges below the lower quartile, or less than {LOW_OVERLAP:.0%} of the "
-        "mask shared by all the participant's runs."
+        f"{HIGH_CENSORED:.0%} of volumes censored, temporal SNR below {LOW_TSNR:.0%} of the "
+        f"median run's, or less than {LOW_OVERLAP:.0%} of the mask shared by all the participant's "
+        "runs."
     )
     return Table(name, caption, rows, columns, results.first_level_table("runs"), marked)
 
@@ -103,13 +106,16 @@ def _images(results: Results) -> Iterator[Part]:
             "Each point is a run; diamonds are medians. Measures that do not vary are omitted."
         )
         yield Section(QUALITY, IMAGES, [Figure("quality", caption, partial(strips, panels))])
-    yield Section(QUALITY, IMAGES, [table_of_runs(results, "runs", scans, "participant_id")])
     doubts = {
         f"Mean framewise displacement exceeds {HIGH_FD_MM} mm": scans["mean_fd"] > HIGH_FD_MM,
         f"More than {HIGH_CENSORED:.0%} of volumes are censored": scans["censored"] > HIGH_CENSORED,
         "Temporal SNR is far below the rest": scans["low_tsnr"],
         "The participant's other runs cover much less": scans["mask_overlap"] < LOW_OVERLAP,
     }
+    doubtful = pd.DataFrame(doubts).any(axis=1)
+    doubtful_first = pd.concat([scans[doubtful], scans[~doubtful]])
+    table = table_of_runs(results, "runs", doubtful_first, "participant_id")
+    yield Section(QUALITY, IMAGES, [table])
     for words, found in doubts.items():
         if found.any():
             who = people(scans.loc[found, "participant_id"])

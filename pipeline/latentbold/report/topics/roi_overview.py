@@ -44,7 +44,7 @@ def parts(results: Results) -> Iterator[Part]:
     tests = results.roi_tests
     if len(tests):
         yield from _at_a_glance(results)
-        yield Section(ROIS, "All tests", [table_of_tests("roi-tests", tests, ["roi", "glm"])])
+        yield Section(ROIS, "All tests", [table_of_tests("roi-tests", tests, of_all_regions=True)])
     elif len(results.roi_estimates):
         columns = {"roi": "Region", "glm": "GLM", "contrast": "Contrast", "estimate": "Estimate"}
         caption = "One participant's mean effect in each region. Tests need a group."
@@ -125,7 +125,7 @@ def _doubts(results: Results) -> Iterator[Attention]:
     for roi, rows in tests[withheld].groupby("roi", sort=False):
         text = (
             f"In {roi}, p-values are withheld for {some(effects(rows))}: the same data chose its "
-            "voxels, so these estimates are inflated."
+            "voxels, so these estimates are biased."
         )
         yield Attention(Severity.NOTE, text, Link(roi_page(roi)))
     link = Link(ROIS, "All tests")

@@ -55,11 +55,16 @@ def level_of(contrast: str, contrasts: Collection[str]) -> tuple[str, int] | Non
     return (match[1], int(match[2])) if len(alike) >= FEWEST_LEVELS else None
 
 
-def table_of_tests(name: str, tests: pd.DataFrame, keys: Collection[str] = ()) -> Table:
-    columns = {key: text for key, text in {"roi": "Region", "glm": "GLM"}.items() if key in keys}
-    columns |= {"contrast": "Contrast", "test": "Test", "minus": "Minus"}
-    columns |= {"tested": "Of"} if (tests["tested"].dropna() != MEAN).any() else {}
+def table_of_tests(name: str, tests: pd.DataFrame, of_all_regions: bool = False) -> Table:
+    columns = {"contrast": "Contrast", "test": "Test"}
+    if of_all_regions:
+        columns = {"roi": "Region", "glm": "GLM"} | columns
+    else:
+        columns |= {"minus": "Minus"}
+        columns |= {"tested": "Of"} if (tests["tested"].dropna() != MEAN).any() else {}
     columns |= TEST_HEADINGS | {"p_corrected": "p (Holm)"}
+    if of_all_regions:
+        del columns["df"], columns["r"]
     columns |= {"tail": "Tail"} if (tests["tail"] != "both").any() else {}
     columns |= {"left_out": "Left out", "notes": "Notes"}
     caption = "Holm's correction is across regions, for each contrast and test."
@@ -173,16 +178,15 @@ def _test_figure(name: str, test: Row, points: pd.DataFrame, unit: str) -> Figur
         return Figure(
             name, caption, partial(scatter, x, y, covariate, unit, f"{short(what)}\n{title}")
         )
-    if points["group"].notna().all():
-        groups = points.groupby("group")["estimate"]
-        each = [Strip(group, rows.to_numpy(), rows.mean()) for group, rows in groups]
-        caption = f"{lead} {test['tested']}: {_verdict(test)}. Diamonds are unadjusted group means."
-    elif test["tested"] == MEAN:
-        each, caption = [_strip(what, y, test)], f"{lead} The line is the 95% confidence interval."
+    if test["tested"] == MEAN:
+        each, title = [_strip("", y, test)], short(what)
+        caption = f"{lead} The line is the mean's 95% confidence interval."
     else:
-        each = [Strip(what, y)]
-        caption = f"{lead} {test['tested']}: {_verdict(test)}. The points are the values tested."
-    return Figure(name, caption, partial(strips, [StripPanel(unit, each, 0, title=short(what))]))
+        groups = points.groupby(points["group"].fillna(""))["estimate"]
+        each = [Strip(group, rows.to_numpy(), rows.mean()) for group, rows in groups]
+        title = f"{short(what)}\n{short(test['tested'])}, {_verdict(test)}"
+        caption = f"{lead} Diamonds are unadjusted means."
+    return Figure(name, caption, partial(strips, [StripPanel(unit, each, 0, title=title)]))
 
 
 def _values(roi: str, estimates: pd.DataFrame) -> Table:
