@@ -139,7 +139,7 @@ def _first_level(run: Run) -> Iterator[str]:
     if run.bold or run.confounds:
         if _fails(run, confounds=[]) and not _fails(run, confounds=[], start_time="tr/2"):
             yield "  # The sidecars do not say when volumes were sampled. Choose one:"
-            yield "  # start_time: TR/2                  # slices were corrected: older fMRIPrep's default"
+            yield "  # start_time: TR/2                  # slices were corrected (the default)"
             yield "  # start_time: 0                     # they were not"
         if _fails(run, start_time=0) and not _fails(run, start_time=0, confounds=[]):
             confounds = "[]                       # no motion estimates were found"

@@ -15,6 +15,10 @@ CHATTER = (
     "Using workflow specific profile",
     "RuleException:\nCalledProcessError",
 )
+LOCKED = (
+    "Error: the results folder is locked by another run, or by one that was killed. "
+    "If none is running, run this command once with --unlock, then again as usual."
+)
 
 
 class OneLinePerJob(logging.Filter):
@@ -40,6 +44,8 @@ class OneLinePerJob(logging.Filter):
             case LogEvent.JOB_ERROR:
                 name = self.names.get(details["jobid"], details["rule_name"])
                 _reword(record, f"Failed: {name} (log: {', '.join(details['log'])})")
+            case _ if str(record.msg).startswith("LockException"):
+                _reword(record, LOCKED)
         return not str(record.msg).startswith(CHATTER)
 
 

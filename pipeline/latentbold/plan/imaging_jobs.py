@@ -10,7 +10,7 @@ from latentbold.plan.cohort import Cohort
 from latentbold.plan.job import Job
 from latentbold.resources import PACKAGE
 from latentbold.roi.spaces import is_native
-from latentbold.study.rois import glms_behind, rois_needed
+from latentbold.study.rois import Roi, glms_behind, rois_needed
 
 PREPARING_CODE = [PACKAGE / "stages" / "prepare.py"]
 
@@ -57,7 +57,9 @@ class ImagingJobs:
         arguments["seed"] = self.study.seed_of(self.study.glms[glm])
         after += self._prepared(glm, participant)
         # Preparing counts as its code, so that a change to it is seen after work/ is deleted.
-        return Job("first_level", arguments, after, PREPARING_CODE)
+        return Job(
+            "first_level", arguments, after, PREPARING_CODE + _label_tables([arguments["seed"]])
+        )
 
     def _prepared(self, glm: str, participant: str) -> list[Path]:
         return [layout.prepared_dir(run.stem) for run in self.imaged(glm)[participant]]
@@ -109,12 +111,12 @@ class ImagingJobs:
         covariates = layout.COVARIATES if needs_covariates else None
         shared = {"glms": described, "covariates": covariates, "space": self.study.space}
         after = [*self.first_level_dirs(*described), *filter(None, [covariates])]
-        return Job(stage, arguments | shared, after)
+        return Job(stage, arguments | shared, after, _label_tables(arguments["rois"].values()))
 
     def evidence(self, name: str, participant: str) -> Job:
         comparison = self.study.comparisons[name]
         glms = self.study.competitors(comparison)
-        arguments = {
+        arguments: dict[str, Any] = {
             "participant": participant,
             "glms": glms,
             "rois": self.study.compared_rois(comparison),
@@ -123,10 +125,17 @@ class ImagingJobs:
             "folder": layout.comparison_dir(name, participant),
         }
         fitted = [layout.first_level_dir(glm, participant) for glm in glms]
-        return Job("evidence", arguments, [*fitted, *self._prepared(glms[0], participant)])
+        after = [*fitted, *self._prepared(glms[0], participant)]
+        return Job("evidence", arguments, after, _label_tables(arguments["rois"].values()))
 
     def comparison(self, name: str) -> Job:
         first, *_ = self.study.competitors(self.study.comparisons[name])
         folders = {who: layout.comparison_dir(name, who) for who in self.imaged(first)}
         arguments = {"participants": folders, "folder": layout.comparison_dir(name)}
         return Job("neural_comparison", arguments, list(folders.values()))
+
+
+def _label_tables(rois: Iterable[Roi | None]) -> list[Path]:
+    """The tables beside mask images that name their labels."""
+    masks = [roi.mask for roi in rois if roi and roi.mask and roi.label]
+    return [mask.with_name(mask.name.partition(".nii")[0] + ".tsv") for mask in masks]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache, cached_property
@@ -16,6 +17,7 @@ from latentbold.plan.code import code_hash
 from latentbold.resources import PACKAGE
 
 LARGEST_HASHED_BYTES = 1_000_000
+QUOTED_PATH = re.compile(r'"/(?:[^"\\]|\\.)*"')
 
 
 @dataclass(frozen=True)
@@ -29,28 +31,23 @@ class Job:
     """Files that it runs or reads without importing them, such as a model."""
 
     @cached_property
-    def user_files(self) -> list[Path]:
-        """The user's files among the arguments. The checks report those that are missing."""
-        paths = dict.fromkeys(path for path in paths_in(self.arguments) if path.is_absolute())
-        return [path for path in paths if _fingerprint(path)]
-
-    @cached_property
     def inputs(self) -> list[str]:
+        """The user's files are not among them: `fingerprint` follows those, and more closely."""
         return [str(path) for path in (layout.RECORDS_STAMP, *self.after)]
 
     @cached_property
     def as_json(self) -> str:
-        """Snakemake's one parameter, which it compares with the last run's."""
+        return json.dumps({"stage": self.stage, "arguments": to_jsonable_python(self.arguments)})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of its settings, code and the user's files, but not of where those lie."""
+        files = [path for path in dict.fromkeys(paths_in(self.arguments)) if path.is_absolute()]
         code = [PACKAGE / "stages" / f"{self.stage}.py", *filter(Path.is_file, self.code)]
-        files = "".join(map(_fingerprint, self.user_files))
-        return json.dumps(
-            {
-                "stage": self.stage,
-                "arguments": to_jsonable_python(self.arguments),
-                "code": code_hash(*code),
-                "files": hashlib.sha256(files.encode()).hexdigest()[:16],
-            }
-        )
+        names = {json.dumps(str(path)): path.name for path in [*files, *code]}
+        settings = QUOTED_PATH.sub(lambda found: names.get(found[0], found[0]), self.as_json)
+        parts = [settings, code_hash(*code), *map(_fingerprint, files)]
+        return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
 def paths_in(value: Any) -> Iterator[Path]:

@@ -8,16 +8,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from snakemake.logging import logger
 
 from latentbold import layout
-from latentbold.errors import InputError
+from latentbold.errors import InputError, listing
 from latentbold.plan.console import OneLinePerJob
 from latentbold.plan.job import Job
 from latentbold.plan.output import check_output_dir, claim_output_dir
 from latentbold.plan.plan import Plan
+from latentbold.plan.superseded import SUPERSEDED, set_aside_superseded
 from latentbold.resources import DEMO, STUDY_VARIABLE
 from latentbold.study.reading import read_study
 
@@ -77,6 +78,9 @@ def before_first_job(plan: Plan, workflow: Any) -> None:
     rules = {job.rule.name for job in workflow.dag.needrun_jobs()}
     with _stopping_on_mistakes():
         _check(plan, images=bool(rules & STAGES_READING_IMAGES))
+    in_use = [Path(path) for job in workflow.dag.jobs for path in job.output]
+    if moved := set_aside_superseded(plan, in_use):
+        logger.info(f"No longer in the study, so moved to {SUPERSEDED}: {listing(moved, 5)}")
     for reason, count in Counter(record.reason for record in plan.cohort.left_out).items():
         logger.info(f"Left out ({count}): {reason}. See {layout.LEFT_OUT}.")
 
@@ -88,6 +92,18 @@ def after_last_job(plan: Plan, workflow: Any) -> None:
         logger.info(f"Results: {plan.study.output_dir}")
 
 
+class JobParameter(str):
+    """The job gets the text; Snakemake records the `repr`, and reruns the job when it changes."""
+
+    def __new__(cls, job: Job) -> Self:
+        parameter = super().__new__(cls, job.as_json)
+        vars(parameter)["fingerprint"] = job.fingerprint
+        return parameter
+
+    def __repr__(self) -> str:
+        return vars(self)["fingerprint"]
+
+
 def inputs(make_job: Callable[..., Job]) -> Callable[[Any], list[str]]:
     """A rule's input, as a function of its wildcards."""
     return lambda wildcards: _job(make_job, **wildcards).inputs
@@ -95,7 +111,7 @@ def inputs(make_job: Callable[..., Job]) -> Callable[[Any], list[str]]:
 
 def settings(make_job: Callable[..., Job]) -> Callable[[Any], str]:
     """A rule's one parameter, as a function of its wildcards."""
-    return lambda wildcards: _job(make_job, **wildcards).as_json
+    return lambda wildcards: JobParameter(_job(make_job, **wildcards))
 
 
 @cache
