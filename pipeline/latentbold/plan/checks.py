@@ -1,5 +1,6 @@
 """Every problem with a study's inputs, found without reading image data."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 
@@ -19,15 +20,31 @@ from latentbold.roi.checks import check_rois
 from latentbold.study.glms import Glm
 from latentbold.tables import stack
 
+RUN_STEM = re.compile(r"sub-[A-Za-z0-9]+(_(ses|task|acq|ce|dir|run)-[A-Za-z0-9]+)+")
+
 
 def require_sound(plan: Plan, images: bool = True) -> None:
     """Raise one InputError that lists every problem. Without `images`, BOLD may be absent."""
-    problems = list(dict.fromkeys(_Checks(plan, images).problems))
+    problems = _merged(_Checks(plan, images).problems)
     if len(problems) == 1:
         raise InputError(problems[0])
     if problems:
         lines = [f"- {problem}" for problem in problems]
         raise InputError("\n".join([f"{len(problems)} problems.", *lines]))
+
+
+def _merged(problems: Iterable[str]) -> list[str]:
+    """Say once what is wrong in the same way with several runs, and name the others."""
+    alike: dict[str, dict[str, str]] = {}
+    for problem in problems:
+        run = RUN_STEM.search(problem)
+        kind = re.sub(r"(sub|ses)-[A-Za-z0-9]+/", "", RUN_STEM.sub("", problem))
+        alike.setdefault(kind, {}).setdefault(run[0] if run else "", problem)
+    merged = []
+    for runs in alike.values():
+        first, *others = runs
+        merged.append(runs[first] + f" Likewise {listing(others, 40)}." * bool(others))
+    return merged
 
 
 class _Checks:
@@ -130,7 +147,8 @@ class _Checks:
             self.problems.append(
                 f"glms.{name}.{problem}" + f" ({listing(participants, 5)})" * (not named)
             )
-        if events:
+        # A misspelt modulator would only show again in every contrast that names it.
+        if events and not any("no column" in problem for problem in affected):
             self.problems += [
                 f"glms.{name}.{problem}" for problem in check_contrasts(glm, regressors)
             ]
