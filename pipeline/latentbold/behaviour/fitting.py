@@ -1,5 +1,6 @@
 """Fitting a model to each participant."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -11,6 +12,7 @@ from latentbold.behaviour.description import model_record
 from latentbold.behaviour.flags import response_flags, slot_flags
 from latentbold.behaviour.inputs import trial_table
 from latentbold.behaviour.latents import Replay, replayed_afresh, with_latents
+from latentbold.behaviour.learners import Learner
 from latentbold.behaviour.problem import Problem
 from latentbold.behaviour.records import CellFit, LearnerFit, ParticipantFit
 from latentbold.behaviour.search import search
@@ -44,7 +46,8 @@ def fit(
     FittedModel
         With `fits`, `parameters`, `latents(table)` and `save(folder)`.
     """
-    model, rules = load_model(model), TrialRules(**keys)
+    model = load_model(model)
+    rules = TrialRules(**keys).for_model(model.choice)
     # Keys for other models' inputs may pass, so that one mapping serves several.
     unmapped = set(model.columns) - set(rules.columns)
     for name in set(map(str.casefold, rules.columns)) - set(model.columns):
@@ -67,24 +70,29 @@ def fit_participant(
     with located(participant):
         table = trial_table(events, rules, model)
         learners = scored_learners(table, rules, model)
-        together = [learners] if model.shared else [[learner] for learner in learners]
-        problems = (Problem(model, some, participant, rules.method == "map") for some in together)
-        fits, replays = zip(
-            *(pair for problem in problems for pair in _solved(problem)), strict=True
-        )
+        fits, replays = zip(*fit_learners(learners, rules, model, participant), strict=True)
         record = ParticipantFit(
             model=model_record(model), rules=rules, participant=participant, learners=list(fits)
         )
         return record, with_latents(table, model, learners, replays)
 
 
+def fit_learners(
+    learners: Sequence[Learner], rules: TrialRules, model: Model, participant: str
+) -> list[tuple[LearnerFit, Replay]]:
+    """Each of a participant's learners, fitted alone unless they share parameters."""
+    together = [learners] if model.shared else [[learner] for learner in learners]
+    problems = (Problem(model, some, participant, rules.method == "map") for some in together)
+    return [pair for problem in problems for pair in _solved(problem)]
+
+
 def _solved(problem: Problem) -> list[tuple[LearnerFit, Replay]]:
     model, optimum = problem.model, search(problem)
     values, doubts = problem.values(optimum.point), slot_flags(problem, optimum)
-    counts = np.array([learner.trials.scored.sum() for learner in problem.learners])
+    counts = np.array([learner.n_responses(model) for learner in problem.learners])
     uses = np.array([np.isin(np.arange(len(values)), slots) for slots in problem.slots_of])
     shares = uses / uses.sum(axis=0)
-    # Each parameter pays for the trials that inform it, so a participant's rows add up.
+    # Each parameter pays for the responses that inform it, so a participant's rows add up.
     penalties = shares @ np.log(counts @ uses)
     results = []
     for number, (learner, slots) in enumerate(zip(problem.learners, problem.slots_of, strict=True)):
@@ -106,7 +114,7 @@ def _solved(problem: Problem) -> list[tuple[LearnerFit, Replay]]:
         fitted = LearnerFit(
             level=learner.level,
             labels=learner.labels,
-            n_trials=counts[number],
+            n_trials=learner.trials.scored.sum(),
             n_parameters=shares[number].sum(),
             log_likelihood=log_likelihood,
             mc_error=replay.mc_error,

@@ -19,6 +19,7 @@ from latentbold.models.interface import (
     Response,
 )
 from latentbold.models.model import Model
+from latentbold.models.precomputed import precomputed
 from latentbold.models.trial import Trials
 from latentbold.study.behaviour import TrialRules
 from latentbold.tables import NUMBER, label
@@ -42,6 +43,11 @@ class Learner:
     positions: np.ndarray
     """Of its trials among the participant's."""
     trials: Trials
+
+    def n_responses(self, model: Model) -> int:
+        """The observations in the likelihood, of which a trial may hold several."""
+        scored, known = self.trials.scored, self.trials.known
+        return sum(int((scored & known[name]).sum()) for name in model.responses)
 
 
 def learners(table: TrialTable, rules: TrialRules, model: Model) -> list[Learner]:
@@ -191,5 +197,6 @@ def _learner(
     choices = open_choices(model, inputs)
     n_items = max((len(labels[name]) for name in labels if name not in choices), default=0)
     n_options = len(labels[choices[0]]) if choices else n_items
+    values |= precomputed(model, values, known, real, reset[padded] & real)
     trials = Trials(values, known, real, scored, cell[padded], resets, n_options, n_items)
     return Learner(level, cells, labels, inputs.index.to_numpy(), trials)

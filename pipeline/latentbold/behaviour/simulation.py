@@ -10,7 +10,7 @@ import pandas as pd
 from latentbold.behaviour.inputs import trial_table
 from latentbold.behaviour.latents import learner_noise, replayed, with_latents
 from latentbold.behaviour.learners import Learner, learners
-from latentbold.errors import match_name
+from latentbold.errors import InputError, match_name
 from latentbold.models import engine
 from latentbold.models.interface import Choice, Number, Outcome, Rating
 from latentbold.models.loader import ModelLike, load_model
@@ -67,6 +67,8 @@ def simulate(
     model, reactions = load_model(model), dict(reactions or {})
     numeric = {name: kind for name, kind in model.columns.items() if isinstance(kind, Number)}
     reactions = {match_name(name, numeric, "numeric input"): f for name, f in reactions.items()}
+    if model.precompute and reactions:
+        raise InputError(f"{model.name} precomputes from its inputs, so none can react.")
     rules = TrialRules(options=list(map(str, options)), by=list(by), reset=list(reset))
     values = model.vector(parameters)[None]
     answers = np.ones(len(schedule), bool) if missed is None else ~np.asarray(missed, bool)

@@ -18,14 +18,22 @@ MISSED_TRIALS_TEACH = True
     Otherwise a trial with a missed response leaves the state as it was.
 DIFFERENTIABLE = False
     For a likelihood with jumps, which is then searched without gradients.
+POPULATIONS
+    How many independent populations that search evolves. Its time grows in proportion.
 RANDOM = True
     For a learner that draws noise, with `normal` and `uniform` of `task` and `t`.
 WARM_START
     For a random learner: a deterministic model's module, whose fit starts the search.
+precompute(columns) -> {name: array}
+    Trial-wise numbers that depend on no parameter or response, computed once in NumPy and read as
+    `t.<name>`. It gets each other column from one reset to the next, with NaN for n/a.
 """
 
 from dataclasses import KW_ONLY, dataclass
-from math import inf, log
+from math import inf
+from typing import Any
+
+import numpy as np
 
 from latentbold.errors import InputError
 
@@ -39,9 +47,31 @@ class Beta:
     a: float
     b: float
 
-    def log_density(self, value: float, low: float, high: float) -> float:
-        share = min(max((value - low) / (high - low), EDGE), 1 - EDGE)
-        return (self.a - 1) * log(share) + (self.b - 1) * log(1 - share)
+    def log_density(self, value: Any, low: float, high: float) -> Any:
+        share = np.minimum(np.maximum((value - low) / (high - low), EDGE), 1 - EDGE)
+        return (self.a - 1) * np.log(share) + (self.b - 1) * np.log(1 - share)
+
+
+@dataclass(frozen=True)
+class ScaledBeta(Beta):
+    """A Beta(a, b) prior stretched from `low` to `high`, cut off at the parameter's bounds."""
+
+    low: float
+    high: float
+
+    def log_density(self, value: Any, low: float, high: float) -> Any:
+        return super().log_density(value, self.low, self.high)
+
+
+@dataclass(frozen=True)
+class Gamma:
+    """A gamma prior, cut off at the parameter's bounds."""
+
+    shape: float
+    scale: float
+
+    def log_density(self, value: Any, low: float, high: float) -> Any:
+        return (self.shape - 1) * np.log(np.maximum(value, EDGE)) - value / self.scale
 
 
 @dataclass(frozen=True)
@@ -51,7 +81,7 @@ class Normal:
     mean: float
     sd: float
 
-    def log_density(self, value: float, low: float, high: float) -> float:
+    def log_density(self, value: Any, low: float, high: float) -> Any:
         return -0.5 * ((value - self.mean) / self.sd) ** 2
 
 
@@ -62,8 +92,8 @@ class LogNormal:
     median: float
     sd: float
 
-    def log_density(self, value: float, low: float, high: float) -> float:
-        return -0.5 * (log(max(value, EDGE) / self.median) / self.sd) ** 2
+    def log_density(self, value: Any, low: float, high: float) -> Any:
+        return -0.5 * (np.log(np.maximum(value, EDGE) / self.median) / self.sd) ** 2
 
 
 @dataclass(frozen=True)
@@ -72,15 +102,18 @@ class Parameter:
 
     `prior` serves MAP fits and is flat by default. `log` searches on a logarithmic scale. `fixed`
     holds the parameter at a number, or at another parameter's value, unless a study frees it.
+    In a hierarchical fit, `prior` is that of the group's median, and `spread` is the scale of the
+    half-normal prior on the SD between participants.
     """
 
     low: float
     high: float
     description: str
     _: KW_ONLY
-    prior: Beta | Normal | LogNormal | None = None
+    prior: Beta | Gamma | Normal | LogNormal | None = None
     log: bool = False
     fixed: float | str | None = None
+    spread: float | None = None
 
     def __post_init__(self) -> None:
         if not -inf < self.low < self.high < inf:

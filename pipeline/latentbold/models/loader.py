@@ -20,8 +20,9 @@ from latentbold.models.trial import Trial
 from latentbold.study.behaviour import ModelChoice
 
 ModelLike = Model | ModelChoice | str | Path | dict[str, Any]
-SWITCHES = ("MISSED_TRIALS_TEACH", "DIFFERENTIABLE", "RANDOM")
+SWITCHES = ("MISSED_TRIALS_TEACH", "DIFFERENTIABLE", "POPULATIONS", "RANDOM")
 KEYS = (*SWITCHES, "WARM_START", "SETTINGS", "LATENTS")
+MOST_POPULATIONS = 1000
 
 
 def load_model(model: ModelLike) -> Model:
@@ -102,6 +103,7 @@ def _declared(module: ModuleType, choice: ModelChoice) -> Model:
             start=module.start,
             trial=module.trial,
             warm_start=_declared(simpler, choice) if simpler else None,
+            precompute=names.get("precompute"),
             **{switch.lower(): names[switch] for switch in SWITCHES if switch in names},
         )
         _check_references(model)
@@ -119,6 +121,8 @@ def _entries(names: dict[str, Any], key: str, *kinds: type) -> dict[str, Any]:
 def _check_references(model: Model) -> None:
     if not model.responses:
         raise InputError("COLUMNS holds no response. Declare a Choice, Binary or Rating.")
+    if not (isinstance(model.populations, int) and 1 <= model.populations <= MOST_POPULATIONS):
+        raise InputError(f"POPULATIONS must be a whole number from 1 to {MOST_POPULATIONS}.")
     for name, kind in model.columns.items():
         if hasattr(Trial, name):
             raise InputError(f"t.{name} has a meaning already. Give that column another name.")

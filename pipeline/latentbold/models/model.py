@@ -37,8 +37,10 @@ class Model:
     trial: Callable[..., Any]
     missed_trials_teach: bool = False
     differentiable: bool = True
+    populations: int = 16
     random: bool = False
     warm_start: "Model | None" = None
+    precompute: Callable[..., Any] | None = None
     shared: tuple[str, ...] = ()
 
     @property
