@@ -6,10 +6,12 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from nibabel.affines import apply_affine
 
 from latentbold.dataset.images import GRID_TOLERANCE_MM, load_map
 from latentbold.errors import InputError, listing
+from latentbold.expressions import holds
 from latentbold.roi.atlases import atlas_image, label_values
 from latentbold.study.rois import Roi
 
@@ -63,6 +65,12 @@ def region_mask(roi: Roi, shape: Sequence[int], affine: np.ndarray) -> np.ndarra
 
 def fixed_region(roi: Roi, affine: np.ndarray) -> Region:
     """A sphere, mask or atlas ROI on a lattice, parts beyond the field of view included."""
+    region = _whole_region(roi, affine)
+    places = pd.DataFrame(apply_affine(affine, region.voxels).round(3), columns=[*"xyz"])
+    return Region(region.voxels[holds(roi.where, places).to_numpy()], affine)
+
+
+def _whole_region(roi: Roi, affine: np.ndarray) -> Region:
     if roi.sphere and roi.radius:
         return spheres(np.array(roi.sphere), roi.radius, affine)
     image = atlas_image(roi.atlas) if roi.atlas else roi.mask

@@ -21,6 +21,8 @@ class Region:
     radius: float = 9.0
     fluctuation: float = 0.0
     """The SD of its own spontaneous neural activity."""
+    where: str | None = None
+    """A condition on x, y and z that keeps part of the balls."""
 
 
 @dataclass(frozen=True)

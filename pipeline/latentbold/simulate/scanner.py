@@ -13,6 +13,7 @@ from isal import igzip
 from nilearn.datasets import load_mni152_template
 from scipy import ndimage
 
+from latentbold.expressions import holds
 from latentbold.files import write_json
 from latentbold.simulate.brain import Region
 
@@ -58,8 +59,10 @@ class Scanner:
 
     def inside(self, region: Region) -> np.ndarray:
         """Which of the brain's voxels lie in the region."""
-        offsets = self._coordinates[self.mask][:, None] - np.array(region.centres)
-        return np.linalg.norm(offsets, axis=-1).min(axis=1) <= region.radius
+        places = self._coordinates[self.mask]
+        distances = np.linalg.norm(places[:, None] - np.array(region.centres), axis=-1).min(axis=1)
+        kept = holds(region.where, pd.DataFrame(places, columns=[*"xyz"])).to_numpy()
+        return kept & (distances <= region.radius)
 
     def acquire(
         self,

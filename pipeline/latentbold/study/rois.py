@@ -12,6 +12,7 @@ from latentbold.study.section import AnyCase, OneOrMore, Section, StudyPath
 KINDS = ("sphere", "mask", "atlas", "functional", "combine")
 KINDS_THAT_TAKE = {
     "radius": ("sphere",),
+    "where": ("sphere", "mask", "atlas"),
     "label": ("mask", "atlas"),
     "above": ("mask",),
     "picked_from": ("sphere", "mask", "atlas"),
@@ -102,6 +103,9 @@ class Roi(Section):
     above: float | None = Field(
         default=None,
         description="For a probability or statistic image: keep voxels above this value.",
+    )
+    where: str | None = Field(
+        default=None, description="Keep only voxels whose x, y and z in mm meet this, as in y > 46."
     )
     functional: Functional | None = Field(
         default=None, description="Select voxels from a contrast's group map."
