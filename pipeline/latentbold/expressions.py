@@ -57,7 +57,7 @@ def evaluate(expression: str, table: pd.DataFrame) -> pd.Series:
     if _is_column(expression, table.columns):
         return column(table, expression)
     with np.errstate(all="ignore"):
-        return _Evaluation(table).value(_parse(expression))
+        return _Evaluation(table).value(parse(expression))
 
 
 def numbers(expression: str, table: pd.DataFrame) -> pd.Series:
@@ -83,14 +83,14 @@ def columns_used(expression: str, columns: Iterable[str]) -> list[str]:
     names = list(columns)
     if _is_column(expression, names):
         return [match_name(expression, names, "column")]
-    used = (match_name(name, names, "column") for name in _names(_parse(expression)))
+    used = (match_name(name, names, "column") for name in names_in(parse(expression)))
     return list(dict.fromkeys(used))
 
 
 def reads_missing(expression: str, table: pd.DataFrame) -> pd.Series:
     """Where a column that the expression reads is n/a, or an earlier row's value that it reads."""
     unknown = table[columns_used(expression, table.columns)].isna().any(axis=1)
-    for node in () if _is_column(expression, table.columns) else ast.walk(_parse(expression)):
+    for node in () if _is_column(expression, table.columns) else ast.walk(parse(expression)):
         match node:
             case ast.Call(func=ast.Name(id=name)) if name in WITHIN_RUN:
                 unknown |= _Evaluation(table).value(node).isna()
@@ -102,7 +102,7 @@ def _is_column(expression: str, columns: Iterable[str]) -> bool:
 
 
 @cache
-def _parse(expression: str) -> ast.expr:
+def parse(expression: str) -> ast.expr:
     source = re.sub(r"`([^`]*)`", lambda name: f"{QUOTED_NAME}({name[1]!r})", expression.strip())
     try:
         return ast.parse(f"({source})", mode="eval").body
@@ -113,7 +113,7 @@ def _parse(expression: str) -> ast.expr:
         ) from None
 
 
-def _names(node: ast.AST) -> Iterable[str]:
+def names_in(node: ast.AST) -> Iterable[str]:
     match node:
         case ast.Name(id=name):
             yield name
@@ -123,7 +123,7 @@ def _names(node: ast.AST) -> Iterable[str]:
             yield name
         case _:
             for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
-                yield from _names(child)
+                yield from names_in(child)
 
 
 def _as_numbers(values: pd.Series, expression: str, table: pd.DataFrame) -> pd.Series:

@@ -1,6 +1,6 @@
 """Running a model over trials: its likelihood, latent variables and simulated responses.
 
-`parameters` has shape (cells, free parameters), and each trial uses the row of its cell. All three
+`parameters` has shape (cells, free parameters), and each trial uses the row of its cell. The
 functions are pure, so they can be differentiated and mapped over learners.
 """
 
@@ -28,12 +28,15 @@ def log_likelihood(
 
 def replay(model: Model, parameters: Any, trials: Trials, noise: Noise | None = None) -> Arrays:
     """Each trial's latent variables, predictions and log likelihood, given the responses."""
-
-    def step(state: Any, position: jax.Array) -> tuple[Any, Arrays]:
-        return run.step(state, position, lambda row, draws: Trial(model.columns, row, draws))[:2]
-
     run = _Run(model, parameters, trials, noise)
-    return jax.lax.scan(step, run.start(0), jnp.arange(len(trials.real)))[1]
+    return run.replay(run.trials, 0)
+
+
+def replay_block(
+    model: Model, parameters: Any, trials: Trials, block: Trials, first: jax.Array
+) -> Arrays:
+    """`replay` of the stretch of `trials` that begins, with a fresh state, at `first`."""
+    return _Run(model, parameters, trials, None).replay(block, first)
 
 
 def play(
@@ -51,7 +54,8 @@ def play(
             own_key = jax.random.fold_in(key, position)
             return PlayedTrial(model.columns, row, draws, own_key, reactions, carried[1])
 
-        state, _, t = run.step(carried[0], position, sampled)
+        row = jax.tree.map(lambda values: values[position], run.trials)
+        state, _, t = run.step(carried[0], position, row, sampled)
         columns = {name: getattr(t, name) for name in trials.values}
         return (state, columns), columns
 
@@ -66,10 +70,14 @@ class _Run:
         self.parameters, self.trials, self.noise = jax.tree.map(
             jnp.asarray, (parameters, trials, noise)
         )
+        self.by_name = dict(zip(model.free, self.parameters.T, strict=True))
 
-    def p(self, position: Any) -> Names:
-        cell = self.trials.cell[position] if len(self.parameters) > 1 else 0
-        values = dict(zip(self.model.free, self.parameters[cell], strict=True))
+    def p(self, cell: Any) -> Names:
+        # Selecting, unlike indexing, has a quick gradient when mapped over learners.
+        values = {
+            name: own[0] if len(own) == 1 else jnp.where(jnp.arange(len(own)) == cell, own, 0).sum()
+            for name, own in self.by_name.items()
+        }
         for name, parameter in self.model.parameters.items():
             if isinstance(parameter.fixed, str):
                 values[name] = values[parameter.fixed]
@@ -83,20 +91,33 @@ class _Run:
 
     def start(self, position: Any) -> Any:
         with explained(self.model.file, self.model.start.__code__.co_firstlineno):
-            state = self.model.start(self.p(position), Task(self.trials, self.draws(position, 0)))
+            task = Task(self.trials, self.draws(position, 0))
+            state = self.model.start(self.p(self.trials.cell[position]), task)
             return jax.tree.map(jnp.asarray, state)
 
+    def replay(self, rows: Trials, first: Any) -> Arrays:
+        def given(row: Trials, draws: Noise | None) -> Trial:
+            return Trial(self.model.columns, row, draws)
+
+        def step(state: Any, now: tuple[jax.Array, Trials]) -> tuple[Any, Arrays]:
+            return self.step(state, *now, given)[:2]
+
+        return jax.lax.scan(step, self.start(first), (first + jnp.arange(len(rows.real)), rows))[1]
+
     def step(
-        self, state: Any, position: jax.Array, make: Callable[[Trials, Noise | None], Trial]
+        self,
+        state: Any,
+        position: jax.Array,
+        row: Trials,
+        make: Callable[[Trials, Noise | None], Trial],
     ) -> tuple[Any, Arrays, Trial]:
         model = self.model
-        row = jax.tree.map(lambda values: values[position], self.trials)
         if row.reset is not None:
             fresh = lambda: _like(state, self.start(position))  # noqa: E731
             state = jax.lax.cond(row.reset, fresh, lambda: state)
         t = make(row, self.draws(position, 1))
         with explained(model.file, model.trial.__code__.co_firstlineno):
-            result = model.trial(self.p(position), state, t)
+            result = model.trial(self.p(row.cell), state, t)
             latents = _latents(model, result, t)
             updated = _like(state, result[0])
         answered = jnp.stack([row.known[name] for name in model.responses])

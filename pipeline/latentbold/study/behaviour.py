@@ -9,10 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from latentbold.errors import InputError
 from latentbold.models.catalogue import is_file, model_file
+from latentbold.study.hierarchical import HeldOut, JointSignal, Sampling
 from latentbold.study.section import AnyCase, OneOrMore, Section, StudyPath, from_study_folder
 
 ALL_TRIALS = "all"
 BASELINE = "chance"
+HIERARCHICAL = "hierarchical"
 RESULT_COLUMNS = frozenset({"participant_id", "model", "subset", "parameter", "estimate", "flags"})
 
 
@@ -21,7 +23,7 @@ def _name_or_absolute_path(given: str, info: ValidationInfo) -> str:
 
 
 ModelSource = Annotated[str, AfterValidator(_name_or_absolute_path)]
-Method = Annotated[Literal["ml", "map"], AnyCase]
+Method = Annotated[Literal["ml", "map", "hierarchical"], AnyCase]
 Criterion = Annotated[Literal["bic", "aic", "draper"], AnyCase]
 
 
@@ -48,6 +50,19 @@ class ModelChoice(Section):
         [],
         description="Parameters with one value per participant, across the levels of `by` and "
         "`parameters_by`.",
+    )
+    common: OneOrMore[str] = Field(
+        [], description="In a hierarchical fit, parameters with one value for all participants."
+    )
+    joint: dict[str, JointSignal] = Field(
+        {},
+        description="In a hierarchical fit, trial-wise signals to explain along with the choices. "
+        "Each is named <amplitudes>_<roi>, or is a column of the events.",
+    )
+    derived: dict[str, str] = Field(
+        {},
+        description="In a hierarchical fit, further quantities to report, each an expression over "
+        "the group's.",
     )
     settings: dict[str, float] = Field(
         {}, description="New values for the model's constants, such as the number of particles."
@@ -131,13 +146,24 @@ class TrialRules(Section):
     )
     missed: OneOrMore[str] = Field([], description="Codes for a missed response, besides n/a.")
     method: Method = Field(
-        "ml", description="Maximum likelihood (ml), or maximum a posteriori (map)."
+        "ml",
+        description="Maximum likelihood (ml) or maximum a posteriori (map) for each participant, "
+        "or one hierarchical Bayesian fit to everyone.",
     )
+    sampling: Sampling = Field(Sampling(), description="How hierarchical fits are sampled.")
 
     def for_model(self, choice: ModelChoice) -> "TrialRules":
         """The rules alone, with the model's own method if it has one."""
         rules = {key: getattr(self, key) for key in TrialRules.model_fields}
-        return TrialRules(**rules | {"method": choice.method or self.method})
+        rules["method"] = "ml" if choice.model == BASELINE else choice.method or self.method
+        if rules["method"] != HIERARCHICAL:
+            del rules["sampling"]
+            for key in ("common", "joint", "derived"):
+                if getattr(choice, key):
+                    raise InputError(
+                        f"{choice.name} has `{key}`, which needs `method: hierarchical`."
+                    )
+        return TrialRules(**rules)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -174,8 +200,10 @@ class Behaviour(TrialRules):
     criterion: Criterion = Field(
         "bic",
         description="What decides each participant's best model, and is their evidence in "
-        "random-effects selection: bic, aic, or draper, -logL + (k/2) ln(n / 2 pi).",
+        "random-effects selection: bic, aic, or draper, -logL + (k/2) ln(n / 2 pi). A "
+        "hierarchical fit has only aic, its WAIC, which is then the default.",
     )
+    held_out: HeldOut | None = Field(None, description="Trials to predict from the others.")
     subsets: dict[str, str] = Field(
         {},
         description="Named conditions on trials. The comparison table also scores each subset, "
@@ -188,6 +216,9 @@ class Behaviour(TrialRules):
             raise InputError(
                 f"two models are named '{twice}'. Write one as {{name: another_name, model: ...}}."
             )
+        methods = [self.for_model(choice).method for choice in self.models]
+        if HIERARCHICAL in methods and "criterion" not in self.model_fields_set:
+            object.__setattr__(self, "criterion", "aic")
         if ALL_TRIALS in self.subsets:
             raise InputError(f"the subset '{ALL_TRIALS}' stands for every trial. Rename yours.")
         if rival := next((choice for choice in self.models if choice.model != BASELINE), None):
