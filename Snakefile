@@ -9,6 +9,7 @@ from latentbold import layout
 from latentbold.plan.launch import (
     RUN_JOB, after_last_job, before_first_job, inputs, one_of, open_plan, settings
 )
+from latentbold.plan.processes import run_in_process
 
 plan = open_plan(workflow)
 workdir: plan.study.output_dir

@@ -17,7 +17,7 @@ from scipy import stats
 
 from latentbold.plan.plan import Plan
 from latentbold.simulate.dataset import simulate_study
-from latentbold.stages.__main__ import run_job
+from latentbold.stages.runner import run_job
 from latentbold.study.reading import read_study
 
 KEYS = ["glm", "contrast", "roi", "test"]

@@ -5,7 +5,7 @@ rule summarise:
     params: job=settings(plan.behaviour.summaries)
     log: "logs/analyses/summaries.log"
     resources: mem_mb=2000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule learning_curve:
@@ -15,7 +15,7 @@ rule learning_curve:
     params: job=settings(plan.behaviour.curve)
     log: "logs/analyses/curve-{name}.log"
     resources: mem_mb=2000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule mixed_model:
@@ -25,4 +25,4 @@ rule mixed_model:
     params: job=settings(plan.behaviour.mixed_model)
     log: "logs/analyses/mixed-{name}.log"
     resources: mem_mb=2000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)

@@ -9,7 +9,7 @@ rule fit_participant:
     params: job=settings(plan.behaviour.fit)
     log: "logs/fit/{model}_{participant}.log"
     resources: mem_mb=2000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule fit_sample:
@@ -21,7 +21,7 @@ rule fit_sample:
     log: "logs/fit/{model}.log"
     threads: 8
     resources: mem_mb=8000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule group_latents:
@@ -32,7 +32,7 @@ rule group_latents:
     log: "logs/fit/{model}_group.log"
     threads: 8
     resources: mem_mb=8000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule compare_models:
@@ -42,4 +42,4 @@ rule compare_models:
     params: job=settings(plan.behaviour.compare)
     log: "logs/fit/comparison.log"
     resources: mem_mb=1000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)

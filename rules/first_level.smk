@@ -5,7 +5,7 @@ rule prepare_run:
     params: job=settings(plan.imaging.prepare)
     log: "logs/prepare/{run}.log"
     resources: mem_mb=1500
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule build_designs:
@@ -15,7 +15,7 @@ rule build_designs:
     params: job=settings(plan.imaging.regressors)
     log: "logs/regressors/{glm}_{participant}.log"
     resources: mem_mb=1000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule fit_glm:
@@ -25,4 +25,4 @@ rule fit_glm:
     params: job=settings(plan.imaging.first_level)
     log: "logs/first_level/{glm}_{participant}.log"
     resources: mem_mb=3000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)

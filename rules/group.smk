@@ -5,7 +5,7 @@ rule gather_covariates:
     params: job=settings(plan.behaviour.covariates)
     log: "logs/covariates.log"
     resources: mem_mb=2000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule test_maps:
@@ -16,7 +16,7 @@ rule test_maps:
     log: "logs/group/{glm}.log"
     threads: 8
     resources: mem_mb=4000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule test_rois:
@@ -26,7 +26,7 @@ rule test_rois:
     params: job=settings(plan.imaging.roi)
     log: "logs/roi.log"
     resources: mem_mb=2000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule weigh_evidence:
@@ -36,7 +36,7 @@ rule weigh_evidence:
     params: job=settings(plan.imaging.evidence)
     log: "logs/comparison/{name}_{participant}.log"
     resources: mem_mb=1500
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule compare_glms:
@@ -46,4 +46,4 @@ rule compare_glms:
     params: job=settings(plan.imaging.comparison)
     log: "logs/comparison/{name}.log"
     resources: mem_mb=1000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)

@@ -5,7 +5,7 @@ rule record_sample:
     params: job=settings(plan.sample)
     log: "logs/sample.log"
     resources: mem_mb=500
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)
 
 
 rule write_report:
@@ -16,4 +16,4 @@ rule write_report:
     log: "logs/report.log"
     threads: 8
     resources: mem_mb=4000
-    shell: RUN_JOB
+    run: run_in_process(params.job, log, threads)

@@ -13,7 +13,7 @@ CHATTER = (
     "Rules claiming",
     "Waiting for more resources",
     "Using workflow specific profile",
-    "RuleException:\nCalledProcessError",
+    "RuleException:\nJobFailed",
 )
 LOCKED = (
     "Error: the results folder is locked by another run, or by one that was killed. "

@@ -18,13 +18,13 @@ from latentbold.plan.console import OneLinePerJob
 from latentbold.plan.job import Job
 from latentbold.plan.output import check_output_dir, claim_output_dir
 from latentbold.plan.plan import Plan
+from latentbold.plan.processes import preload
 from latentbold.plan.superseded import SUPERSEDED, set_aside_superseded
 from latentbold.resources import DEMO, STUDY_VARIABLE
 from latentbold.study.reading import read_study
 
 # The job travels on standard input, which has no length limit.
 RUN_JOB = "{sys.executable:q} -P -m latentbold.stages {log:q} {threads} <<< {params.job:q}"
-STAGES_READING_IMAGES = {"prepare_run", "fit_glm"}
 
 
 @contextmanager
@@ -75,9 +75,11 @@ def _check(plan: Plan, images: bool) -> None:
 
 
 def before_first_job(plan: Plan, workflow: Any) -> None:
-    rules = {job.rule.name for job in workflow.dag.needrun_jobs()}
+    stages = [job.params.job.job.stage for job in workflow.dag.needrun_jobs() if job.params]
+    if workflow.local_exec:
+        preload(stages)
     with _stopping_on_mistakes():
-        _check(plan, images=bool(rules & STAGES_READING_IMAGES))
+        _check(plan, images="prepare" in stages or "first_level" in stages)
     in_use = [Path(path) for job in workflow.dag.jobs for path in job.output]
     if moved := set_aside_superseded(plan, in_use):
         logger.info(f"No longer in the study, so moved to {SUPERSEDED}: {listing(moved, 5)}")
@@ -95,13 +97,15 @@ def after_last_job(plan: Plan, workflow: Any) -> None:
 class JobParameter(str):
     """The job gets the text; Snakemake records the `repr`, and reruns the job when it changes."""
 
+    job: Job
+
     def __new__(cls, job: Job) -> Self:
         parameter = super().__new__(cls, job.as_json)
-        vars(parameter)["fingerprint"] = job.fingerprint
+        parameter.job = job
         return parameter
 
     def __repr__(self) -> str:
-        return vars(self)["fingerprint"]
+        return self.job.fingerprint
 
 
 def inputs(make_job: Callable[..., Job]) -> Callable[[Any], list[str]]:

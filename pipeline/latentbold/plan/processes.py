@@ -1,0 +1,45 @@
+"""A process for each job, forked from one that has done the imports.
+
+Importing JAX or nilearn takes longer than many a job's work. The rules therefore use `run:`, which
+`force-use-threads` in the default profile keeps inside Snakemake's own process.
+"""
+
+import multiprocessing
+from collections import Counter
+from collections.abc import Iterable
+from multiprocessing import forkserver
+from pathlib import Path
+
+from latentbold.stages.runner import run_as_process
+
+FEWEST_JOBS_WORTH_PRELOADING = 3
+
+_forking = multiprocessing.get_context("forkserver")
+
+
+class JobFailed(Exception):
+    """The job has said why."""
+
+
+def preload(stages: Iterable[str]) -> None:
+    """Start importing, in the background, the stages that several jobs will run.
+
+    No stage may start JAX or any thread as it is imported: neither survives a fork.
+    """
+    counts = Counter(stages)
+    common = [stage for stage in counts if counts[stage] >= FEWEST_JOBS_WORTH_PRELOADING]
+    modules = [f"latentbold.stages.{name}" for name in ("runner", *common)]
+    # Each new process imports its parent's main module, which is Snakemake's command line.
+    _forking.set_forkserver_preload(["snakemake.cli", *modules, "latentbold.plan.frozen"])
+    forkserver.ensure_running()
+
+
+def run_in_process(job: str, log: Iterable[str], threads: int) -> None:
+    (log_file,) = log
+    process = _forking.Process(target=run_as_process, args=(str(job), Path(log_file), threads))
+    process.start()
+    process.join()
+    if process.exitcode and process.exitcode < 0:
+        raise RuntimeError(f"stopped by signal {-process.exitcode}; if 9, memory may have run out")
+    if process.exitcode:
+        raise JobFailed

@@ -1,0 +1,65 @@
+"""Running one job, which a rule hands over as JSON."""
+
+import importlib
+import inspect
+import json
+import logging
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pydantic import validate_call
+from threadpoolctl import threadpool_limits
+
+from latentbold.errors import InputError
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+logger = logging.getLogger("latentbold")
+
+
+def run_job(job: dict[str, Any], threads: int = 1) -> None:
+    """Call a stage with a job's arguments. The working folder must be the results folder."""
+    run = importlib.import_module(f"latentbold.stages.{job['stage']}").run
+    cores = {"threads": threads} if "threads" in inspect.signature(run).parameters else {}
+    validate_call(run)(**job["arguments"], **cores)
+
+
+def run_as_process(job: str, log: Path, threads: int) -> NoReturn:
+    """Run a job with its own log and thread limits, and end with a short message if it fails."""
+    _log_to(log)
+    # The first is for libraries that are loaded already, the second for those still to come.
+    threadpool_limits(threads)
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
+    logger.info("%s", job)
+    started = time.monotonic()
+    try:
+        run_job(json.loads(job), threads)
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        logger.exception("A file could not be read or written")
+        _fail(f"{error}. Free some space or mend the permissions, then run again.")
+    except Exception as error:
+        logger.exception("Unexpected failure")
+        _fail(f"{type(error).__name__}: {error} (the traceback is in {log.resolve()})")
+    logger.info(
+        "Done in %.1f s, with %.1f s of CPU", time.monotonic() - started, time.process_time()
+    )
+    sys.exit(0)
+
+
+def _log_to(log: Path) -> None:
+    to_file = logging.FileHandler(log, mode="w", encoding="utf-8", delay=True)
+    logging.basicConfig(handlers=[to_file], format="%(asctime)s %(message)s", force=True)
+    logging.captureWarnings(True)
+    logging.raiseExceptions = False  # on a full disk, the job's own error says it once
+    logger.setLevel(logging.INFO)
+    logging.getLogger("latentbold.progress").addHandler(logging.StreamHandler())
+
+
+def _fail(message: str) -> NoReturn:
+    logger.error("Error: %s", message)
+    sys.exit(f"Error: {message}")

@@ -1,0 +1,60 @@
+import re
+import shutil
+from collections import Counter
+from contextlib import contextmanager
+
+import pytest
+import yaml
+
+
+class Study:
+    """A study folder that a test may edit."""
+
+    def __init__(self, folder, command):
+        self.folder, self.command = folder, command
+        self.file, self.results = folder / "study.yaml", folder / "results"
+
+    @contextmanager
+    def edited(self):
+        content = yaml.safe_load(self.file.read_text())
+        yield content
+        self.file.write_text(yaml.safe_dump(content, sort_keys=False))
+
+    def run(self, *arguments, **options):
+        return self.command("run", self.file, *arguments, **options)
+
+    def pending(self, **options):
+        """How many jobs of each rule would run, besides the target itself."""
+        return self.counted(self.run("-n", **options))
+
+    @staticmethod
+    def counted(dry_run):
+        rules = re.findall(r"^(?:local)?rule (\w+):", dry_run, flags=re.MULTILINE)
+        return dict(Counter(rule for rule in rules if rule != "report"))
+
+    def one(self, pattern):
+        return sorted(self.folder.glob(pattern))[0]
+
+
+@pytest.fixture
+def study_in(command):
+    return lambda folder: Study(folder, command)
+
+
+@pytest.fixture
+def fresh(simulated, tmp_path, study_in):
+    return study_in(shutil.copytree(simulated, tmp_path / "study"))
+
+
+@pytest.fixture
+def finished(analysed, tmp_path, study_in):
+    return study_in(shutil.copytree(analysed, tmp_path / "study"))
+
+
+@pytest.fixture
+def written(tmp_path, study_in):
+    def write(text):
+        (tmp_path / "study.yaml").write_text(text)
+        return study_in(tmp_path)
+
+    return write

@@ -1,0 +1,112 @@
+"""Which jobs a change reruns. The study has 4 participants, 2 runs, 2 models and 2 GLMs."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from latentbold.resources import STUDY_VARIABLE, WORKFLOW
+
+REPORT = {"write_report": 1}
+SECOND_LEVEL = {"test_maps": 2, "test_rois": 1} | REPORT
+BEHAVIOUR = {"compare_models": 1, "learning_curve": 1}
+
+
+def test_a_moved_study_with_touched_events_has_nothing_to_do(finished):
+    finished.one("sub-01/func/*_events.tsv").touch()
+    assert "Nothing to be done" in finished.run()
+
+
+def test_an_roi_reruns_only_the_roi_tests(finished):
+    with finished.edited() as study:
+        study["rois"]["motor"]["radius"] = 12
+    assert finished.pending() == {"test_rois": 1} | REPORT
+
+
+def test_a_contrast_reruns_only_its_own_glm(finished):
+    with finished.edited() as study:
+        study["glms"]["update"]["contrasts"]["task"] = "train_self"
+    assert finished.pending() == {"fit_glm": 4, "test_maps": 1, "test_rois": 1} | REPORT
+
+
+def test_an_event_reruns_the_glms_that_inherit_it_but_prepares_nothing(finished):
+    with finished.edited() as study:
+        study["glms"]["update"]["events"]["baseline"]["duration"] = 1
+    assert finished.pending() == {"fit_glm": 8} | SECOND_LEVEL
+
+
+def test_smoothing_refits_no_model(finished):
+    with finished.edited() as study:
+        study["first_level"]["smoothing_fwhm"] = 10
+    assert finished.pending() == {"prepare_run": 8, "fit_glm": 8} | SECOND_LEVEL
+
+
+def test_events_replaced_by_an_older_file_rerun_that_participant(finished):
+    events = finished.one("sub-02/func/*_events.tsv")
+    events.write_text(events.read_text().replace("\n8\t", "\n8.5\t"))
+    os.utime(events, (0, 0))
+    theirs = {"fit_participant": 1, "fit_glm": 2}
+    shared = {"fit_sample": 1, "summarise": 1, "gather_covariates": 1}
+    assert finished.pending() == theirs | shared | BEHAVIOUR | SECOND_LEVEL
+
+
+def test_a_sidecar_reruns_that_participants_glms(finished):
+    sidecar = finished.one("derivatives/fmriprep/sub-03/func/*_bold.json")
+    sidecar.write_text(sidecar.read_text().replace('"StartTime": 1.0', '"StartTime": 0.9'))
+    assert finished.pending() == {"fit_glm": 2} | SECOND_LEVEL
+
+
+def test_a_new_participant_rereads_nobody_elses_images(finished):
+    for path in list(finished.folder.glob("**/sub-01/func/*")):
+        copy = finished.folder / str(path.relative_to(finished.folder)).replace("sub-01", "sub-05")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
+    theirs = {"fit_participant": 1, "prepare_run": 2, "fit_glm": 2}
+    shared = {"fit_sample": 1, "summarise": 1, "gather_covariates": 1}
+    assert finished.pending() == theirs | shared | BEHAVIOUR | SECOND_LEVEL
+
+
+def test_prepared_images_are_remade_only_when_needed(finished):
+    shutil.rmtree(finished.results / "work")
+    assert finished.pending() == {}
+    with finished.edited() as study:
+        study["glms"]["coupling"]["contrasts"]["self"] = "ppi_train_self"
+    assert finished.pending()["prepare_run"] == 8
+
+
+def test_losing_snakemakes_records_reruns_everything(finished):
+    shutil.rmtree(finished.results / ".snakemake")
+    pending = finished.pending()
+    assert (pending["fit_participant"], pending["prepare_run"]) == (4, 8)
+
+
+def test_a_users_model_file_reruns_only_that_model(finished):
+    model = finished.folder / "mine.py"
+    model.write_text((WORKFLOW / "pipeline/latentbold/models/builtin/rl_elo.py").read_text())
+    with finished.edited() as study:
+        study["behaviour"]["models"].append("mine.py")
+    finished.run("fit")
+    assert finished.pending() == REPORT
+    model.write_text(model.read_text() + "\n# Changed.\n")
+    assert finished.pending() == {"fit_sample": 1} | BEHAVIOUR | REPORT
+
+
+def test_package_code_reruns_the_stages_that_import_it(finished, tmp_path):
+    checkout = tmp_path / "checkout"
+    for name in ("pipeline", "rules", "config", "atlases", "profiles"):
+        shutil.copytree(WORKFLOW / name, checkout / name)
+    shutil.copy(WORKFLOW / "Snakefile", checkout)
+    changed = {"PYTHONPATH": str(checkout / "pipeline"), STUDY_VARIABLE: str(finished.file)}
+
+    def pending_after_editing(name):
+        file = checkout / "pipeline" / "latentbold" / name
+        original = file.read_text()
+        file.write_text(original + "\n")
+        dry_run = [sys.executable, "-m", "snakemake", "-n"]
+        printed = subprocess.check_output(dry_run, cwd=checkout, env=os.environ | changed, text=True)
+        file.write_text(original)
+        return finished.counted(printed)
+
+    assert pending_after_editing("report/templates/report.css") == REPORT
+    assert pending_after_editing("glm/ppi.py") == {"fit_glm": 8} | SECOND_LEVEL
+    assert pending_after_editing("models/builtin/rl_elo.py") == {"fit_sample": 1} | BEHAVIOUR | REPORT
