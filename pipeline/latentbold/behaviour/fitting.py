@@ -56,6 +56,10 @@ def fit(
     if problems := check_trials(table, rules, model, participant):
         raise InputError("\n".join(problems))
     sample = by_participant(table, participant)
+    if rules.method == "hierarchical":
+        from latentbold.behaviour.hierarchical.fitting import fit_together
+
+        return fit_together(sample, rules, model)[0]
     fits = {
         name: fit_participant(sample[name], rules, model, name)[0]
         for name in tracked(sample, f"Fitting {model.name}", len(sample))

@@ -13,6 +13,7 @@ from latentbold.errors import InputError, listing
 from latentbold.models import engine
 from latentbold.models.model import MISSED, TRIAL_LOG_LIKELIHOOD, Model
 from latentbold.models.noise import Noise, stream
+from latentbold.models.trial import Trials
 from latentbold.seeds import seed_from
 from latentbold.study.behaviour import TrialRules
 
@@ -37,8 +38,28 @@ def learner_noise(model: Model, learner: Learner, seed: int) -> Noise | None:
     return stream(seed, len(learner.trials.real)) if model.random else None
 
 
+def posterior_mean(variables: engine.Arrays) -> engine.Arrays:
+    """Over the first axis. The log likelihood becomes that of the mean likelihood."""
+    return {
+        name: jax.nn.logsumexp(draws, axis=0) - np.log(len(draws))
+        if name == TRIAL_LOG_LIKELIHOOD
+        else draws.mean(axis=0)
+        for name, draws in variables.items()
+    }
+
+
+@jax.jit(static_argnums=0)
+def _replay_draws(model: Model, draws: jax.Array, trials: Trials) -> engine.Arrays:
+    return posterior_mean(jax.vmap(lambda own: engine.replay(model, own, trials))(draws))
+
+
 def replayed(model: Model, parameters: np.ndarray, learner: Learner, seeds: list[int]) -> Replay:
-    """The mean over one stream of noise per seed; a deterministic model runs once."""
+    """The mean over one stream of noise per seed; a deterministic model runs once.
+
+    Parameters of shape (draws, cells, parameters) give the mean over those draws.
+    """
+    if parameters.ndim == 3:
+        return Replay(jax.device_get(_replay_draws(model, parameters, learner.trials)))
     runs = [
         _replay(model, parameters, learner.trials, learner_noise(model, learner, seed))
         for seed in (seeds if model.random else seeds[:1])
@@ -103,9 +124,8 @@ def latents_at(
     table = trial_table(events, rules, model)
     found, replays = learners(table, rules, model), []
     for learner in found:
-        keys = [(*learner.level.values(), *cell.values()) for cell in learner.cells]
-        if unfitted := [key for key in keys if key not in estimates]:
+        if unfitted := [key for key in learner.keys if key not in estimates]:
             raise InputError(f"no parameters were fitted for the level {listing(unfitted[0])}.")
-        parameters = np.stack([estimates[key] for key in keys])
+        parameters = np.stack([estimates[key] for key in learner.keys], axis=-2)
         replays.append(replayed_afresh(model, parameters, learner, participant))
     return with_latents(table, model, found, replays)

@@ -44,6 +44,11 @@ class Learner:
     """Of its trials among the participant's."""
     trials: Trials
 
+    @property
+    def keys(self) -> list[tuple[str, ...]]:
+        """Each cell's levels of `by` and then `parameters_by`."""
+        return [(*self.level.values(), *cell.values()) for cell in self.cells]
+
     def n_responses(self, model: Model) -> int:
         """The observations in the likelihood, of which a trial may hold several."""
         scored, known = self.trials.scored, self.trials.known

@@ -11,6 +11,7 @@ from latentbold.files import read_json
 from latentbold.study.behaviour import TrialRules
 
 FORMAT = 1
+NOT_CONVERGED = "not_converged"
 
 
 class ModelRecord(BaseModel):
@@ -41,6 +42,8 @@ class CellFit(BaseModel):
     level: dict[str, str]
     """Of `parameters_by`."""
     parameters: dict[str, float]
+    intervals: dict[str, tuple[float, float]] = {}
+    """Central 95% posterior intervals, from a hierarchical fit."""
 
 
 class LearnerFit(BaseModel):
@@ -54,7 +57,8 @@ class LearnerFit(BaseModel):
     log_likelihood: float
     mc_error: float
     aic: float
-    bic: float
+    bic: float | None
+    """None for a hierarchical fit."""
     flags: list[str]
     cells: list[CellFit]
 

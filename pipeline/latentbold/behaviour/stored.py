@@ -4,18 +4,26 @@ import hashlib
 import logging
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
-from latentbold.behaviour.records import Index, ModelRecord, ParticipantFit, draper, read_record
+from latentbold.behaviour.posterior import Posterior, read_posterior
+from latentbold.behaviour.records import (
+    NOT_CONVERGED,
+    Index,
+    ModelRecord,
+    ParticipantFit,
+    draper,
+    read_record,
+)
 from latentbold.errors import InputError, located, suggestion
 from latentbold.files import read_text, write_json
 from latentbold.models.catalogue import is_file
-from latentbold.study.behaviour import ModelChoice, TrialRules
+from latentbold.study.behaviour import HIERARCHICAL, ModelChoice, TrialRules
 from latentbold.tables import column, labels, row_place
 
 if TYPE_CHECKING:
@@ -23,7 +31,7 @@ if TYPE_CHECKING:
 
 PARTICIPANT = "participant_id"
 SOLE_PARTICIPANT = "participant"
-INDEX_FILE = "model.json"
+INDEX_FILE, POSTERIOR = "model.json", "posterior"
 Statistic = Literal["mean", "median"]
 
 logger = logging.getLogger(__name__)
@@ -38,19 +46,21 @@ class FittedModel:
     participants: dict[str, ParticipantFit]
     choice: ModelChoice
     """Where the model's code is."""
+    posterior: Posterior | None = None
+    """The draws and tables of a hierarchical fit."""
 
     @property
     def fits(self) -> pd.DataFrame:
         """One row per participant and level of `by`: likelihood, AIC, BIC and flags."""
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {PARTICIPANT: participant, "model": self.model.name}
             | learner.level
             | learner.model_dump(exclude={"level", "labels", "cells", "flags"})
-            | {"draper": draper(learner.bic, learner.n_parameters)}
-            | {"flags": ", ".join(learner.flags) or None}
+            | {"draper": None, "flags": ", ".join(learner.flags) or None}
             for participant, fit in self.participants.items()
             for learner in fit.learners
-        )
+        ).astype({"bic": float})
+        return table.assign(draper=draper(table["bic"], table["n_parameters"]))
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -64,7 +74,16 @@ class FittedModel:
         ]
         levels = [*self.rules.by, *self.rules.parameters_by]
         columns = [PARTICIPANT, "model", *levels, "parameter", "estimate"]
-        return pd.DataFrame(rows, columns=columns).astype({"estimate": float})
+        table = pd.DataFrame(rows, columns=columns).astype({"estimate": float})
+        if self.rules.method == HIERARCHICAL:
+            table[["ci_low", "ci_high", "converged"]] = pd.DataFrame(
+                (*ends, int(NOT_CONVERGED not in learner.flags))
+                for fit in self.participants.values()
+                for learner in fit.learners
+                for cell in learner.cells
+                for ends in cell.intervals.values()
+            )
+        return table
 
     def latents(
         self, table: pd.DataFrame, *, group: Statistic | None = None, participant: str = PARTICIPANT
@@ -100,6 +119,8 @@ class FittedModel:
         for fit in self.participants.values():
             write_fit(Path(folder), fit, self.choice)
         self.write_index(Path(folder))
+        if self.posterior:
+            self.posterior.save(Path(folder) / POSTERIOR)
 
     def write_index(self, folder: Path) -> None:
         index = Index(model=self.model, rules=self.rules, participants=list(self.participants))
@@ -115,6 +136,9 @@ class FittedModel:
             raise InputError(
                 f"no such participant was fitted. {suggestion(name, self.participants)}"
             )
+        if self.posterior and not group:
+            free = [n for n, declared in self.model.parameters.items() if declared["fixed"] is None]
+            return self.posterior.of(chosen[0], free)
         vectors: dict[tuple[str, ...], list[list[float]]] = {}
         for learner in (learner for own in chosen for learner in self.participants[own].learners):
             for cell in learner.cells:
@@ -150,7 +174,10 @@ def load_fit(folder: str | Path) -> FittedModel:
         for a user's model is the copy kept beside the fit.
     """
     folder = Path(folder)
-    return read_fits(folder, read_record(folder / INDEX_FILE, Index).participants)
+    fitted = read_fits(folder, read_record(folder / INDEX_FILE, Index).participants)
+    if fitted.rules.method == HIERARCHICAL:
+        return replace(fitted, posterior=read_posterior(folder / POSTERIOR))
+    return fitted
 
 
 def read_fits(folder: Path, participants: Iterable[str]) -> FittedModel:

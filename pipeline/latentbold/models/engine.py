@@ -5,6 +5,7 @@ functions are pure, so they can be differentiated and mapped over learners.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -17,6 +18,7 @@ from latentbold.models.noise import Noise
 from latentbold.models.trial import Names, PlayedTrial, Reaction, Task, Trial, Trials
 
 Arrays = dict[str, jax.Array]
+SLOW_OPERATIONS = ("exp", "log", "log1p", "logistic", "pow", "erf", "erfc", "lgamma")
 
 
 def log_likelihood(
@@ -29,14 +31,20 @@ def log_likelihood(
 def replay(model: Model, parameters: Any, trials: Trials, noise: Noise | None = None) -> Arrays:
     """Each trial's latent variables, predictions and log likelihood, given the responses."""
     run = _Run(model, parameters, trials, noise)
-    return run.replay(run.trials, 0)
+    return jax.lax.scan(run.replayed_step, run.start(0), (jnp.arange(len(trials.real)), trials))[1]
 
 
 def replay_block(
     model: Model, parameters: Any, trials: Trials, block: Trials, first: jax.Array
 ) -> Arrays:
-    """`replay` of the stretch of `trials` that begins, with a fresh state, at `first`."""
-    return _Run(model, parameters, trials, None).replay(block, first)
+    """`replay` of the stretch of `trials` that begins, with a fresh state, at `first`.
+
+    Over many learners, a gradient is quicker if it repeats cheap operations than if it stores them.
+    """
+    run = _Run(model, parameters, trials, None)
+    policy = lambda operation, *_, **__: operation.name in SLOW_OPERATIONS  # noqa: E731
+    step = jax.checkpoint(run.replayed_step, prevent_cse=False, policy=policy)
+    return jax.lax.scan(step, run.start(first), (first + jnp.arange(len(block.real)), block))[1]
 
 
 def play(
@@ -95,14 +103,8 @@ class _Run:
             state = self.model.start(self.p(self.trials.cell[position]), task)
             return jax.tree.map(jnp.asarray, state)
 
-    def replay(self, rows: Trials, first: Any) -> Arrays:
-        def given(row: Trials, draws: Noise | None) -> Trial:
-            return Trial(self.model.columns, row, draws)
-
-        def step(state: Any, now: tuple[jax.Array, Trials]) -> tuple[Any, Arrays]:
-            return self.step(state, *now, given)[:2]
-
-        return jax.lax.scan(step, self.start(first), (first + jnp.arange(len(rows.real)), rows))[1]
+    def replayed_step(self, state: Any, now: tuple[jax.Array, Trials]) -> tuple[Any, Arrays]:
+        return self.step(state, *now, partial(Trial, self.model.columns))[:2]
 
     def step(
         self,

@@ -134,15 +134,17 @@ class Trial(Draws):
             )
         kind = self._columns[name]
         if isinstance(kind, Binary):
-            logits = jnp.stack([0.0, logits])
+            both = jax.nn.log_sigmoid(jnp.stack([-logits, logits]))
+            response = self._values[name] = self._respond(name, jnp.arange(2), both)
+            self._log_probabilities[name] = jax.nn.log_sigmoid((2 * response - 1) * logits)
+            self._predictions[name] = jax.nn.sigmoid(logits)
+            return response
         offered = self._offers(name) if isinstance(kind, Choice) else jnp.arange(len(logits))
         log_p = jax.nn.log_softmax(logits[offered])
         response = self._values[name] = self._respond(name, offered, log_p)
         self._log_probabilities[name] = jnp.where(offered == response, log_p, 0).sum()
         self._predictions[name] = (
-            jnp.exp(log_p) @ (offered + 1)
-            if isinstance(kind, Rating)
-            else jnp.exp(log_p[int(isinstance(kind, Binary))])
+            jnp.exp(log_p) @ (offered + 1) if isinstance(kind, Rating) else jnp.exp(log_p[0])
         )
         return response
 

@@ -15,7 +15,7 @@ class Sampling(Section):
 
     chains: int = Field(4, ge=2, le=16, description="Chains, each from its own random start.")
     warmup: int = Field(
-        400, ge=50, le=MOST_DRAWS, description="Iterations per chain that tune the sampler."
+        300, ge=50, le=MOST_DRAWS, description="Iterations per chain that tune the sampler."
     )
     draws: int = Field(500, ge=50, le=MOST_DRAWS, description="Draws kept per chain, at least.")
     max_draws: int = Field(
@@ -26,7 +26,7 @@ class Sampling(Section):
         "up to this many.",
     )
     target_accept: float = Field(
-        0.85, ge=0.5, lt=1, description="Higher values take smaller steps, and diverge less often."
+        0.8, ge=0.5, lt=1, description="Higher values take smaller steps, and diverge less often."
     )
 
 

@@ -1,0 +1,1 @@
+"""Hierarchical Bayesian fits, of choices alone or jointly with trial-wise signals."""

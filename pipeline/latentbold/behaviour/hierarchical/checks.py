@@ -1,0 +1,36 @@
+"""Problems that would stop a hierarchical fit, found without sampling."""
+
+from collections.abc import Iterable, Mapping
+
+import jax
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour.hierarchical.density import Density
+from latentbold.behaviour.hierarchical.sample import arrange, check_model
+from latentbold.behaviour.hierarchical.summary import interpret
+from latentbold.errors import InputError, suggestion
+from latentbold.models.model import Model
+from latentbold.study.behaviour import TrialRules
+
+
+def check_hierarchical(
+    events: Mapping[str, pd.DataFrame], rules: TrialRules, model: Model, amplitudes: Iterable[str]
+) -> None:
+    """`amplitudes` names the signals that a later job supplies."""
+    check_model(model, len(events))
+    later = {name.casefold(): name for name in amplitudes}
+    columns = {str(name).casefold(): name for rows in events.values() for name in rows}
+    for name in model.choice.joint:
+        if name.casefold() in later.keys() & columns.keys():
+            raise InputError(f"joint: '{name}' is both an amplitude and a column. Rename one.")
+        if name.casefold() not in later | columns:
+            hint = suggestion(name, (later or columns).values())
+            raise InputError(f"joint: '{name}' is neither <amplitudes>_<roi> nor a column. {hint}")
+    if not (model.choice.joint or model.choice.derived or model.choice.common or rules.by):
+        return
+    supplied = [name for name in model.choice.joint if name.casefold() in later]
+    sample = arrange(events, rules, model, later=supplied)
+    density = Density(model, len(events), len(sample.conditions))
+    start = density.start(np.random.default_rng(0))
+    interpret(density, sample.conditions, jax.tree.map(lambda part: part[None, None], start))

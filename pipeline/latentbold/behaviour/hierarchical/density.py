@@ -1,0 +1,177 @@
+"""The posterior density of a hierarchical model, over unbounded coordinates.
+
+On its own scale, a parameter of participant i in condition c is the sum over effects e of
+contrast[c, e] (mean_e + sd_e z_ie), with z standard normal. A parameter's first effect is its
+average over conditions, and the others are orthonormal contrasts between them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.linalg import helmert
+
+from latentbold.behaviour.hierarchical import regression
+from latentbold.behaviour.hierarchical.sample import Data, Signal, signals_of
+from latentbold.behaviour.hierarchical.scales import Scale, scale_of
+from latentbold.errors import located, match_name
+from latentbold.models.engine import Arrays
+from latentbold.models.model import TRIAL_LOG_LIKELIHOOD, Model
+
+COEFFICIENT_SD, COEFFICIENT_SPREAD, NOISE_SCALE = 1.0, 0.5, 1.0
+# Unlike a logarithm, softplus gives an SD near zero no long tail for the sampler to cross.
+SHARPNESS = 8
+DEVIATIONS = "z"
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Point:
+    """What one position of the sampler stands for."""
+
+    means: jax.Array
+    sds: jax.Array
+    """Of the effects that vary between participants."""
+    own: jax.Array
+    """(participants, conditions, parameters), on the unbounded scales."""
+    coefficients: dict[str, regression.Coefficients]
+    offsets: dict[str, jax.Array]
+    log_prior: jax.Array
+
+
+@dataclass(frozen=True)
+class Density:
+    model: Model
+    n_participants: int
+    n_conditions: int
+
+    @cached_property
+    def scales(self) -> list[Scale]:
+        return [scale_of(self.model.parameters[name]) for name in self.model.free]
+
+    @cached_property
+    def effects(self) -> list[tuple[int, int]]:
+        """Each effect's parameter and contrast; first come the parameters' averages, in order."""
+        return [
+            (number, contrast)
+            for contrast in range(self.n_conditions)
+            for number, name in enumerate(self.model.free)
+            if not (contrast and name in self.model.shared)
+        ]
+
+    @cached_property
+    def varying(self) -> np.ndarray:
+        """The effects that differ between participants."""
+        free = self.model.free
+        with located("common"):
+            common = [match_name(n, free, "fitted parameter") for n in self.model.choice.common]
+        return np.flatnonzero([free[number] not in common for number, _ in self.effects])
+
+    @cached_property
+    def loadings(self) -> np.ndarray:
+        """(effects, conditions, parameters)"""
+        contrasts = np.vstack([np.ones(self.n_conditions), helmert(self.n_conditions)])
+        loadings = np.zeros((len(self.effects), self.n_conditions, len(self.scales)))
+        for effect, (number, contrast) in enumerate(self.effects):
+            loadings[effect, :, number] = contrasts[contrast]
+        return loadings
+
+    @cached_property
+    def spreads(self) -> np.ndarray:
+        return np.array([self.scales[number].spread for number, _ in self.effects])
+
+    def start(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """A random position. Every coordinate is in units of its prior's scale."""
+        sizes = {"means": len(self.effects), "sds": len(self.varying)}
+        for signal in signals_of(self.model):
+            k = len(signal.terms)
+            sizes[f"signal {signal.name}"] = 2 * k + 1 + len(signal.offsets)
+        position = {name: rng.uniform(-0.5, 0.5, size) for name, size in sizes.items()}
+        position["sds"] += 0.5
+        for signal in signals_of(self.model):
+            position[f"signal {signal.name}"][0] += 1
+        return position | {DEVIATIONS: rng.normal(0, 0.5, (len(self.varying), self.n_participants))}
+
+    def point(self, position: Arrays) -> Point:
+        z, k = position[DEVIATIONS], len(self.scales)
+        sds, log_prior = _half_normal(position["sds"], self.spreads[self.varying])
+        centres = np.pad([scale.centre for scale in self.scales], (0, len(self.effects) - k))
+        # The sampler moves the sample's mean, which the data pin down, and not the population's:
+        # a shear of unit Jacobian that removes the ridge between the latter and the mean of z.
+        means = (centres + self.spreads * position["means"]).at[self.varying].add(-sds * z.mean(1))
+        own = jnp.tensordot(means, self.loadings, 1) + jnp.tensordot(
+            sds * z.T, self.loadings[self.varying], 1
+        )
+        log_prior += sum(map(Scale.log_prior, self.scales, means[:k]))
+        log_prior -= (jnp.sum(z**2) + jnp.sum((means[k:] / self.spreads[k:]) ** 2)) / 2
+
+        coefficients, offsets = {}, {}
+        for signal in signals_of(self.model):
+            ends = 1 + len(signal.terms) * np.arange(3)
+            raw_noise, mean, raw_sd, offset = jnp.split(position[f"signal {signal.name}"], ends)
+            noise, of_noise = _half_normal(raw_noise[0], NOISE_SCALE)
+            sd, of_sd = _half_normal(raw_sd, COEFFICIENT_SPREAD)
+            log_prior += of_noise + of_sd - (jnp.sum(mean**2) + jnp.sum(offset**2)) / 2
+            coefficients[signal.name] = regression.Coefficients(COEFFICIENT_SD * mean, sd, noise)
+            offsets[signal.name] = offset * np.array(list(signal.offsets.values()))
+        return Point(means, sds, own, coefficients, offsets, log_prior)
+
+    def values(self, unbounded: jax.Array) -> jax.Array:
+        """Parameters in their own units; the last axis runs over them."""
+        return jnp.stack([s.value(unbounded[..., k]) for k, s in enumerate(self.scales)], axis=-1)
+
+    def replay(
+        self, own: jax.Array, offsets: Arrays, data: Data
+    ) -> tuple[Arrays, dict[str, list[jax.Array]]]:
+        """The model's variables, and for each signal its terms and then itself, 0 where unused."""
+        variables = data.batch.replay(self.model, self.values(own))
+        columns = {}
+        for signal in signals_of(self.model):
+            followed = variables
+            if signal.offsets:
+                shifted = np.equal.outer(list(signal.offsets), self.model.free)
+                values = self.values(own + offsets[signal.name] @ shifted)
+                followed = data.batch.replay(self.model, values)
+            columns[signal.name] = self._columns(signal, followed, data)
+        return variables, columns
+
+    def _columns(self, signal: Signal, variables: Arrays, data: Data) -> list[jax.Array]:
+        measured, renamed = data.signals[signal.name], self.model.choice.rename
+        known = {renamed.get(k, k): jnp.where(measured.used, v, 1) for k, v in variables.items()}
+        terms = [each.value(known | measured.fixed) for each in signal.terms.values()]
+        return [jnp.where(measured.used, column, 0.0) for column in (*terms, measured.values)]
+
+    def statistics(self, point: Point, sample: Sequence[Data]) -> tuple[jax.Array, Arrays]:
+        """The choices' log likelihood, and each signal's cross-products by participant."""
+        total = jnp.zeros(())
+        products = dict.fromkeys(point.coefficients, jnp.zeros(()))
+        for data in sample:
+            variables, columns = self.replay(point.own, point.offsets, data)
+            total += variables[TRIAL_LOG_LIKELIHOOD].sum()
+            for name, each in columns.items():
+                owners = data.batch.participants
+                products[name] += jax.ops.segment_sum(_crossed(each), owners, self.n_participants)
+        return total, products
+
+    def potential(self, position: Arrays, sample: Sequence[Data]) -> jax.Array:
+        """Minus the log posterior density, up to a constant."""
+        point = self.point(position)
+        total, products = self.statistics(point, sample)
+        for name, sums in products.items():
+            total += regression.log_density(sums, sums[:, 0, 0], point.coefficients[name]).sum()
+        return -total - point.log_prior
+
+
+def _crossed(columns: Sequence[jax.Array]) -> jax.Array:
+    """Each learner's sums of products of the columns: (learners, columns, columns)."""
+    stacked = jnp.stack([column.reshape(len(column), -1) for column in columns], axis=1)
+    return stacked @ stacked.mT
+
+
+def _half_normal(raw: jax.Array, scale: float | np.ndarray) -> tuple[jax.Array, jax.Array]:
+    """Positive values, and the log density of `raw` that makes them half-normal."""
+    unit = jax.nn.softplus(SHARPNESS * raw) / SHARPNESS
+    return scale * unit, jnp.sum(jax.nn.log_sigmoid(SHARPNESS * raw) - unit**2 / 2)

@@ -1,0 +1,152 @@
+"""One hierarchical fit to everyone."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour import posterior as limits
+from latentbold.behaviour.description import model_record
+from latentbold.behaviour.hierarchical.density import Density, Point
+from latentbold.behaviour.hierarchical.predictions import Predicted, predictions
+from latentbold.behaviour.hierarchical.sample import Sample, arrange
+from latentbold.behaviour.hierarchical.sampler import Chains
+from latentbold.behaviour.hierarchical.summary import INTERVAL, interpret, largest_r_hat, summarise
+from latentbold.behaviour.latents import Replay, with_latents
+from latentbold.behaviour.learners import Learner
+from latentbold.behaviour.posterior import OWN, TABLES, Posterior
+from latentbold.behaviour.predictive import CHOICES, pointwise
+from latentbold.behaviour.records import NOT_CONVERGED, CellFit, LearnerFit, ParticipantFit
+from latentbold.behaviour.stored import PARTICIPANT, FittedModel
+from latentbold.models.model import Model
+from latentbold.study.behaviour import TrialRules
+from latentbold.study.hierarchical import Sampling
+
+
+@dataclass(frozen=True)
+class Draws:
+    points: Point
+    own: np.ndarray
+    """(chain, draw, participant, condition, parameter), in the parameters' own units."""
+    group: dict[str, np.ndarray]
+    stats: dict[str, np.ndarray]
+    summary: pd.DataFrame
+    diagnostics: dict[str, Any]
+
+
+def fit_together(
+    events: Mapping[str, pd.DataFrame], rules: TrialRules, model: Model, threads: int = 1
+) -> tuple[FittedModel, dict[str, pd.DataFrame]]:
+    """The fit, and each participant's events with posterior-mean latent variables added."""
+    sample = arrange(events, rules, model)
+    density = Density(model, len(events), len(sample.conditions))
+    draws = draw(density, sample, rules.sampling, threads)
+    converged, record, names = draws.diagnostics["converged"], model_record(model), list(events)
+
+    fits: dict[tuple[str, int], LearnerFit] = {}
+    replays, scores, signals = {}, [], []
+    predicted = predictions(density, draws.points, sample.data)
+    for (name, number), found in zip(sample.order, predicted, strict=True):
+        learner = sample.learners[name][number]
+        rows = sample.tables[name].first_rows[learner.positions]
+        scored = {
+            observed: {"row": rows[used]} | pointwise(found.log_likelihoods[observed][used])
+            for observed, used in found.used.items()
+        }
+        scores += [pd.DataFrame({PARTICIPANT: name, "observed": k} | v) for k, v in scored.items()]
+        signals += [{PARTICIPANT: name} | learner.level | row for row in _signals(found)]
+        own = draws.own[:, :, names.index(name), sample.conditions_of(learner)]
+        fits[name, number] = _learner_fit(model, learner, own, scored[CHOICES], converged)
+        padding = 0, (~learner.trials.real).sum()
+        replays[name, number] = Replay({k: np.pad(v, padding) for k, v in found.variables.items()})
+
+    participants, latents = {}, {}
+    for name, learners in sample.learners.items():
+        keys = [(name, number) for number in range(len(learners))]
+        participants[name] = ParticipantFit(
+            model=record, rules=rules, participant=name, learners=[fits[key] for key in keys]
+        )
+        latents[name] = with_latents(
+            sample.tables[name], model, learners, [replays[k] for k in keys]
+        )
+    tables = {
+        "group": draws.summary.assign(converged=converged),
+        "sampler": pd.DataFrame([draws.diagnostics]),
+        "signals": pd.DataFrame(signals, columns=[PARTICIPANT, *rules.by, *TABLES["signals"]]),
+        "pointwise": pd.concat(scores, ignore_index=True),
+    }
+    for table in tables.values():
+        table.insert(0, "model", model.name)
+    arrays = draws.group | {OWN + name: draws.own[..., k] for k, name in enumerate(model.free)}
+    coords: dict[str, list] = {"participant": names, "condition": sample.conditions}
+    posterior = Posterior(arrays, draws.stats, coords, tables)
+    return FittedModel(record, rules, participants, model.choice, posterior), latents
+
+
+def draw(density: Density, sample: Sample, sampling: Sampling, threads: int = 1) -> Draws:
+    """Sample until the chains have mixed, or have reached `max_draws`."""
+    chains = Chains(density, sample.data, sampling, threads)
+    while True:
+        stats = chains.extend(sampling.draws)
+        points, own, quantities = interpret(density, sample.conditions, stats.pop("position"))
+        summary = summarise(quantities)
+        sampled = summary[summary["kind"] != "derived"]
+        found = {
+            "chains": sampling.chains,
+            "warmup": sampling.warmup,
+            "draws": own.shape[1],
+            "mean_steps": stats["n_steps"].mean(),
+            "n_divergent": stats["diverging"].sum(),
+            "max_r_hat": sampled["r_hat"].max(skipna=False),
+            "min_ess_bulk": sampled["ess_bulk"].min(skipna=False),
+            "max_r_hat_participants": largest_r_hat(points.own),
+        }
+        mixed = (
+            found["max_r_hat"] < limits.MOST_R_HAT
+            and found["min_ess_bulk"] >= limits.FEWEST_EFFECTIVE
+            and found["max_r_hat_participants"] < limits.MOST_R_HAT_PARTICIPANTS
+        )
+        if mixed or found["draws"] + sampling.draws > sampling.max_draws:
+            found["converged"] = bool(mixed and not found["n_divergent"])
+            return Draws(points, own, {q.name: q.draws for q in quantities}, stats, summary, found)
+
+
+def _learner_fit(
+    model: Model, learner: Learner, own: np.ndarray, scores: dict[str, np.ndarray], converged: bool
+) -> LearnerFit:
+    means, ends = own.mean(axis=(0, 1)), np.quantile(own, INTERVAL, axis=(0, 1))
+    cells = [
+        CellFit(
+            level=level,
+            parameters=dict(zip(model.free, means[at], strict=True)),
+            intervals=dict(zip(model.free, map(tuple, ends[:, at].T), strict=True)),
+        )
+        for at, level in enumerate(learner.cells)
+    ]
+    lppd, waic = scores["lppd"].sum(), scores["waic"].sum()
+    return LearnerFit(
+        level=learner.level,
+        labels=learner.labels,
+        n_trials=len(scores["row"]),
+        n_parameters=lppd - waic,
+        log_likelihood=lppd,
+        mc_error=0,
+        aic=-2 * waic,
+        bic=None,
+        flags=[NOT_CONVERGED] * (not converged),
+        cells=cells,
+    )
+
+
+def _signals(found: Predicted) -> Iterator[dict[str, Any]]:
+    for signal, residuals in found.residuals.items():
+        used = found.used[signal]
+        squares = residuals @ residuals
+        yield {
+            "signal": signal,
+            "n_trials": used.sum(),
+            "n_left_out": found.used[CHOICES].sum() - used.sum(),
+            "residual_autocorrelation": residuals[1:] @ residuals[:-1] / (squares or np.nan),
+        }
