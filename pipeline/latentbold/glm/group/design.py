@@ -97,7 +97,7 @@ def build_design(hypothesis: Hypothesis, table: pd.DataFrame) -> Design:
     Design
         Without those who lack a covariate or fail `where`; `left_out` names them.
     """
-    table = _with_derived(table, hypothesis.columns)
+    table = with_derived(table, hypothesis.columns)
     formula = parse_design(hypothesis.design, table.columns)
     left_out = _left_out(table, formula, hypothesis.where)
     table = table.drop(index=list(left_out))
@@ -204,7 +204,7 @@ def levels_of(values: pd.Series, categorical: bool) -> list[str]:
     return distinct
 
 
-def _with_derived(table: pd.DataFrame, expressions: dict[str, str]) -> pd.DataFrame:
+def with_derived(table: pd.DataFrame, expressions: dict[str, str]) -> pd.DataFrame:
     for name, expression in expressions.items():
         with located(f"columns.{name}"):
             table = table.assign(**{name: evaluate(expression, table)})

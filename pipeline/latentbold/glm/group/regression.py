@@ -1,6 +1,7 @@
 """Parametric tests of a group design, on single values or on maps."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,11 @@ def test(values: pd.Series, design: Design, inflation: float = 1.0) -> dict[str,
         The keys of `RESULT_COLUMNS`. All but n and estimate are NaN if the values do not vary.
     """
     fitted = fit(values[design.participants].to_numpy(float)[:, None], design)
-    estimate, error, df = fitted.effect[0], fitted.error[0] * inflation, fitted.df[0]
+    return result(fitted.effect[0], fitted.error[0] * inflation, fitted.df[0], design)
+
+
+def result(estimate: Any, error: Any, df: Any, design: Design) -> dict[str, float]:
+    """The keys of `RESULT_COLUMNS`, from an estimate and its standard error."""
     t, margin = estimate / error, error * special.stdtrit(df, 0.975)
     return {
         "n": len(design.participants),
