@@ -1,7 +1,5 @@
 """Public datasets through the command line, with a study file alone."""
 
-import contextlib
-import json
 
 import nibabel as nib
 import numpy as np
@@ -10,9 +8,6 @@ import pytest
 
 import latentbold
 from latentbold.cli import main
-from latentbold.plan.plan import Plan
-from latentbold.stages.runner import run_job
-from latentbold.study.reading import read_study
 
 pytestmark = pytest.mark.reference
 
@@ -47,16 +42,7 @@ def test_language_laterality_follows_the_laterality_index(reference_data, writte
         group:
           tests: {{dominance: {{design: LI, effects: semantic.words}}}}
     """)
-    # In this process, because 120 small jobs would spend minutes importing.
-    plan = Plan(read_study(study.file))
-    jobs = [*map(plan.imaging.prepare, plan.imaging.runs)]
-    jobs += [plan.imaging.first_level("semantic", name) for name in plan.cohort.participants]
-    jobs += [plan.behaviour.covariates(), plan.imaging.roi(), plan.imaging.group("semantic")]
-    study.results.mkdir()
-    with contextlib.chdir(study.results):
-        for job in jobs:
-            run_job(json.loads(job.as_json))
-
+    study.run("roi", "group")
     tests = latentbold.load_roi_tests(study.results).set_index(["roi", "test"])
     assert tests.loc["laterality", "dominance"]["r"].item() == pytest.approx(0.55, abs=0.02)
     (clusters,) = study.results.glob("glm-semantic/group/*pictures_test-mean_clusters.tsv")
