@@ -23,8 +23,10 @@ wildcard_constraints:
 
 include: "rules/behaviour.smk"
 include: "rules/analyses.smk"
+include: "rules/recovery.smk"
 include: "rules/first_level.smk"
 include: "rules/group.smk"
+include: "rules/trialwise.smk"
 include: "rules/report.smk"
 
 onstart:
@@ -43,6 +45,10 @@ rule fit:
     """Fitted models, their comparison, and the behavioural analyses."""
     input: plan.outputs("fit")
 
+rule recover:
+    """Parameter and model recovery, predictive checks, and how much regressors depend on the model."""
+    input: plan.outputs("recover")
+
 rule regressors:
     """Design matrices and their diagnostics, without reading any image."""
     input: plan.outputs("regressors")
@@ -56,7 +62,7 @@ rule group:
     input: plan.outputs("group")
 
 rule roi:
-    """ROI estimates and tests, and neural model comparisons."""
+    """ROI estimates, tests and time courses, and neural model comparisons."""
     input: plan.outputs("roi")
 
 rule ppi:

@@ -12,6 +12,7 @@ _HOMES = {
     "load_roi_estimates": "api",
     "load_roi_tests": "api",
     "read_table": "tables",
+    "time_courses": "roi.time_courses",
 }
 __all__ = list(_HOMES)
 

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-TARGETS = ("fit", "regressors", "first_level", "group", "roi", "ppi", "report")
+TARGETS = ("fit", "recover", "regressors", "first_level", "group", "roi", "ppi", "report")
 
 BEHAVIOUR = Path("behaviour")
+RECOVERY = Path("recovery")
 ROI = Path("roi")
 REPORT = Path("report")
 WORK = Path("work")
@@ -33,8 +34,13 @@ def group_latents_dir(model: str) -> Path:
 
 
 def analysis_dir(kind: str, name: str = "") -> Path:
-    """`kind` is summaries, curve or mixed."""
+    """`kind` is summaries, curve, mixed, regression or timecourse."""
     return ANALYSES / (f"{kind}-{name}" if name else kind)
+
+
+def recovery_dir(kind: str, model: str = "") -> Path:
+    """`kind` is summary, model or regressors."""
+    return RECOVERY / (f"{kind}-{model}" if model else kind)
 
 
 def comparison_dir(name: str, participant: str = "group") -> Path:

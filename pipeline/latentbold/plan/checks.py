@@ -59,6 +59,9 @@ class _Checks:
             check_output_dir(self.study)
         if self.study.behaviour:
             self._check_models()
+        if self.study.recovery and not self.problems:
+            with self.collecting():
+                plan.recovery.check(self.events(self.cohort.task_named(None)))
         self.has_images = self._check_images() if images and self.study.glms else True
         for name, glm in self.study.glms.items():
             with self.collecting(), located(f"glms.{name}"):
@@ -165,6 +168,9 @@ class _Checks:
         for name, mixed in analyses.mixed_models.items():
             used = [mixed.outcome, mixed.where, *mixed.predictors, *mixed.random]
             self._check_columns(f"mixed_models.{name}", used, models_of(mixed.models))
+        for name in analyses.regressions:
+            with self.collecting(), located(f"analyses.regressions.{name}"):
+                self.plan.trialwise.check_regression(name, self._everyone(None), self.latents)
 
     def _check_columns(
         self, key: str, expressions: Iterable[str | None], models: list[str]

@@ -50,21 +50,21 @@ class ImagingJobs:
         )
 
     def regressors(self, glm: str, participant: str) -> Job:
-        return Job("regressors", *self._design_inputs(glm, participant))
+        return Job("regressors", *self.design_inputs(glm, participant))
 
     def first_level(self, glm: str, participant: str) -> Job:
-        arguments, after = self._design_inputs(glm, participant)
+        arguments, after = self.design_inputs(glm, participant)
         arguments["seed"] = self.study.seed_of(self.study.glms[glm])
         after += self._prepared(glm, participant)
         # Preparing counts as its code, so that a change to it is seen after work/ is deleted.
         return Job(
-            "first_level", arguments, after, PREPARING_CODE + _label_tables([arguments["seed"]])
+            "first_level", arguments, after, PREPARING_CODE + label_tables([arguments["seed"]])
         )
 
     def _prepared(self, glm: str, participant: str) -> list[Path]:
         return [layout.prepared_dir(run.stem) for run in self.imaged(glm)[participant]]
 
-    def _design_inputs(self, name: str, participant: str) -> tuple[dict[str, Any], list[Path]]:
+    def design_inputs(self, name: str, participant: str) -> tuple[dict[str, Any], list[Path]]:
         glm = self.study.glms[name]
         events: Any
         if glm.model:
@@ -97,10 +97,9 @@ class ImagingJobs:
         arguments = {"rois": study.rois, "tests": study.group.tests}
         return self._second_level("roi", arguments, list(study.glms), study.group.needs_covariates)
 
-    def _second_level(
-        self, stage: str, arguments: dict[str, Any], glms: Iterable[str], needs_covariates: bool
-    ) -> Job:
-        described = {
+    def described(self, glms: Iterable[str]) -> dict[str, dict[str, Any]]:
+        """The fields of `glm.group.effects.FirstLevel`."""
+        return {
             name: {
                 "task": self.tasks[name],
                 "contrasts": list(self.study.glms[name].contrasts),
@@ -108,10 +107,15 @@ class ImagingJobs:
             }
             for name in glms
         }
+
+    def _second_level(
+        self, stage: str, arguments: dict[str, Any], glms: Iterable[str], needs_covariates: bool
+    ) -> Job:
+        described = self.described(glms)
         covariates = layout.COVARIATES if needs_covariates else None
         shared = {"glms": described, "covariates": covariates, "space": self.study.space}
         after = [*self.first_level_dirs(*described), *filter(None, [covariates])]
-        return Job(stage, arguments | shared, after, _label_tables(arguments["rois"].values()))
+        return Job(stage, arguments | shared, after, label_tables(arguments["rois"].values()))
 
     def evidence(self, name: str, participant: str) -> Job:
         comparison = self.study.comparisons[name]
@@ -126,7 +130,7 @@ class ImagingJobs:
         }
         fitted = [layout.first_level_dir(glm, participant) for glm in glms]
         after = [*fitted, *self._prepared(glms[0], participant)]
-        return Job("evidence", arguments, after, _label_tables(arguments["rois"].values()))
+        return Job("evidence", arguments, after, label_tables(arguments["rois"].values()))
 
     def comparison(self, name: str) -> Job:
         first, *_ = self.study.competitors(self.study.comparisons[name])
@@ -135,7 +139,7 @@ class ImagingJobs:
         return Job("neural_comparison", arguments, list(folders.values()))
 
 
-def _label_tables(rois: Iterable[Roi | None]) -> list[Path]:
+def label_tables(rois: Iterable[Roi | None]) -> list[Path]:
     """The tables beside mask images that name their labels."""
     masks = [roi.mask for roi in rois if roi and roi.mask and roi.label]
     return [mask.with_name(mask.name.partition(".nii")[0] + ".tsv") for mask in masks]

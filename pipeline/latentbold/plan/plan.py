@@ -8,6 +8,8 @@ from latentbold.plan.behaviour_jobs import BehaviourJobs
 from latentbold.plan.cohort import Cohort
 from latentbold.plan.imaging_jobs import ImagingJobs
 from latentbold.plan.job import Job
+from latentbold.plan.recovery_jobs import RecoveryJobs
+from latentbold.plan.trialwise_jobs import TrialwiseJobs
 from latentbold.resources import PACKAGE
 from latentbold.study.study import Study
 
@@ -20,6 +22,8 @@ class Plan:
         self.cohort = Cohort(study)
         self.behaviour = BehaviourJobs(self.cohort)
         self.imaging = ImagingJobs(self.cohort)
+        self.recovery = RecoveryJobs(self.behaviour, self.imaging)
+        self.trialwise = TrialwiseJobs(self.behaviour, self.imaging)
 
     def sample(self) -> Job:
         return Job("sample", {"left_out": self.cohort.left_out})
@@ -37,6 +41,7 @@ class Plan:
             "version": version("latentbold"),
         }
         results = [self.outputs(target) for target in ("fit", "first_level", "group", "roi")]
+        results += [self.outputs("recover")] if study.recovery else []
         templates = sorted((PACKAGE / "report" / "templates").glob("*"))
         return Job(
             "report", arguments, dict.fromkeys(p for each in results for p in each), templates
@@ -56,7 +61,10 @@ class Plan:
                     * bool(analyses.summaries or analyses.tests),
                     *(layout.analysis_dir("curve", name) for name in analyses.curves),
                     *(layout.analysis_dir("mixed", name) for name in analyses.mixed_models),
+                    *(layout.analysis_dir("regression", name) for name in analyses.regressions),
                 ]
+            case "recover":
+                return self.recovery.outputs
             case "regressors":
                 return [layout.designs_dir(g, who) for g in study.glms for who in imaging.imaged(g)]
             case "first_level":
@@ -64,9 +72,11 @@ class Plan:
             case "group":
                 return [layout.group_dir(glm) for glm in imaging.group_glms]
             case "roi":
-                return [layout.ROI] * imaging.has_rois + list(
-                    map(layout.comparison_dir, study.comparisons)
-                )
+                return [
+                    *[layout.ROI] * imaging.has_rois,
+                    *map(layout.comparison_dir, study.comparisons),
+                    *(layout.analysis_dir("timecourse", name) for name in study.time_courses),
+                ]
             case "ppi":
                 glms = [name for name, glm in study.glms.items() if glm.ppi]
                 groups = [layout.group_dir(glm) for glm in glms if glm in imaging.group_glms]

@@ -14,9 +14,11 @@ from latentbold.report.topics import (
     overview,
     participants,
     quality,
+    recovery,
     roi_overview,
     rois,
     sample,
+    trialwise,
 )
 
 # Sections and Methods paragraphs appear in this order.
@@ -25,8 +27,10 @@ TOPICS = (
     fits,
     analyses,
     behaviour_methods,
+    recovery,
     roi_overview,
     rois,
+    trialwise,
     comparisons,
     group_maps,
     first_level_maps,

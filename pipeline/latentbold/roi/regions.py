@@ -72,19 +72,26 @@ def fixed_region(roi: Roi, affine: np.ndarray) -> Region:
 
 def _whole_region(roi: Roi, affine: np.ndarray) -> Region:
     if roi.sphere and roi.radius:
-        return spheres(np.array(roi.sphere), roi.radius, affine)
+        return spheres(np.array(roi.sphere), roi.radius, affine, roi.nearer_than or ())
     image = atlas_image(roi.atlas) if roi.atlas else roi.mask
     if image is None:
         raise InputError("only a sphere, mask or atlas ROI can be used here.")
     return _image_region(image, roi).on(affine)
 
 
-def spheres(centres: np.ndarray, radius: float, affine: np.ndarray) -> Region:
+def spheres(
+    centres: np.ndarray, radius: float, affine: np.ndarray, rivals: Sequence[Sequence[float]] = ()
+) -> Region:
+    """Without the voxels that are at least as near to one of the `rivals`."""
     found = []
     for centre in centres:
         box = _voxels_around(centre - radius, centre + radius, np.linalg.inv(affine))
-        distances = np.linalg.norm(apply_affine(affine, box) - centre, axis=1)
-        found.append(box[distances <= radius + GRID_TOLERANCE_MM])
+        positions = apply_affine(affine, box)
+        distances = np.linalg.norm(positions - centre, axis=1)
+        inside = distances <= radius + GRID_TOLERANCE_MM
+        for rival in rivals:
+            inside &= distances < np.linalg.norm(positions - rival, axis=1) - GRID_TOLERANCE_MM
+        found.append(box[inside])
     return Region(np.unique(np.concatenate(found), axis=0), affine)
 
 

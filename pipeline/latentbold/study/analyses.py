@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from latentbold.errors import InputError
 from latentbold.study.group import Hypothesis
+from latentbold.study.regressions import ChoiceRegression
 from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section, StudyPath
 
 WHERE = "The rows to use. Default: all."
@@ -71,6 +72,29 @@ class BehaviourTest(Hypothesis):
     outcome: str = Field(
         description="An expression over participants.tsv, summaries and fitted values."
     )
+    method: Annotated[Literal["least_squares", "robust", "wilcoxon", "welch"], AnyCase] = Field(
+        "least_squares",
+        description="robust is a regression that gives outlying outcomes less weight; wilcoxon "
+        "tests signed ranks; welch tests an outcome `a - b` as two unpaired samples.",
+    )
+    within: dict[str, list[str]] = Field(
+        {},
+        description="A repeated factor and its levels, such as {wave: [first, second]}, for a mixed "
+        "model with an intercept per participant. A name x then stands for x_first and x_second.",
+    )
+
+    @model_validator(mode="after")
+    def _method_fits(self) -> Self:
+        if self.method in ("wilcoxon", "welch") and (self.design or self.contrast):
+            raise InputError(f"method {self.method} takes no design or contrast. Remove them.")
+        if self.within and self.method != "least_squares":
+            raise InputError(f"`within` fits a mixed model. Remove `method: {self.method}`.")
+        if len(self.within) > 1 or any(
+            len(set(map(str.casefold, levels))) < max(2, len(levels))
+            for levels in self.within.values()
+        ):
+            raise InputError("`within` takes one factor, with two or more different levels.")
+        return self
 
 
 class Analyses(Section):
@@ -80,5 +104,8 @@ class Analyses(Section):
     curves: dict[BidsLabel, Curve] = Field({}, description="Observed against predicted behaviour.")
     mixed_models: dict[BidsLabel, MixedModel] = Field(
         {}, description="Trial-wise regressions on each model's latent variables, compared by BIC."
+    )
+    regressions: dict[BidsLabel, ChoiceRegression] = Field(
+        {}, description="Logistic regressions of choices, such as on the history of rewards."
     )
     tests: dict[BidsLabel, BehaviourTest] = Field({}, description="Tests across participants.")

@@ -12,6 +12,7 @@ from latentbold.study.section import AnyCase, OneOrMore, Section, StudyPath
 KINDS = ("sphere", "mask", "atlas", "functional", "combine")
 KINDS_THAT_TAKE = {
     "radius": ("sphere",),
+    "nearer_than": ("sphere",),
     "where": ("sphere", "mask", "atlas"),
     "label": ("mask", "atlas"),
     "above": ("mask",),
@@ -91,6 +92,11 @@ class Roi(Section):
         description="A centre [x, y, z] in mm, or a list of centres whose spheres are joined.",
     )
     radius: Radius | None = Field(default=None, description="The sphere's radius in mm.")
+    nearer_than: Centres | None = Field(
+        default=None,
+        description="Keep only voxels nearer to the sphere's centre than to these. Two overlapping "
+        "spheres that name each other's centres divide the voxels that they share.",
+    )
     mask: StudyPath | None = Field(
         default=None, description="A NIfTI image in the study's space, on any grid."
     )
@@ -130,6 +136,8 @@ class Roi(Section):
                 raise InputError(f"'{key}' goes with {' or '.join(owners)}, not with {kinds[0]}.")
         if self.sphere and self.radius is None:
             raise InputError("a sphere needs a radius in mm, such as `radius: 8`.")
+        if set(self.sphere or []) & set(self.nearer_than or []):
+            raise InputError("nearer_than holds the sphere's own centre. Give the other sphere's.")
         if self.atlas and not self.label:
             raise InputError("an atlas needs a label, such as `label: Left Amygdala`.")
         if self.label and self.above is not None:
@@ -148,9 +156,13 @@ class Roi(Section):
             words = [f"{how} of {rule.contrast} ({rule.tail})"]
             words += [f"within {rule.within}"] * bool(rule.within)
             return ", ".join(words + ["leaving each participant out"] * rule.leave_one_out)
-        centres = " and ".join(f"({x:g}, {y:g}, {z:g})" for x, y, z in self.sphere or [])
+        centres, others = (
+            " and ".join(f"({x:g}, {y:g}, {z:g})" for x, y, z in points or [])
+            for points in (self.sphere, self.nearer_than)
+        )
         parts: list[object] = [
             self.sphere and f"{self.radius:g} mm sphere at {centres}",
+            others and f"where nearer than {others}",
             self.combine or self.atlas or (self.mask and self.mask.name),
             " and ".join(self.label),
             self.above is not None and f"above {self.above:g}",

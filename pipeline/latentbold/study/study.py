@@ -12,8 +12,10 @@ from latentbold.study.events import EventRules, Exclusions
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm, NeuralComparison, resolve_extends
 from latentbold.study.group import Group
+from latentbold.study.recovery import Recovery
 from latentbold.study.rois import Roi, rois_needed
 from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section, StudyPath
+from latentbold.study.time_courses import TimeCourse
 
 Entity = Literal["ses", "acq", "ce", "rec", "dir", "run", "echo", "part", "res", "cohort"]
 
@@ -51,11 +53,19 @@ class Study(Section):
     events: EventRules = Field(EventRules(), description="How to tidy the study task's events.")
     behaviour: Behaviour | None = Field(None, description="The models to fit to the choices.")
     analyses: Analyses = Field(Analyses(), description="Behavioural analyses.")
+    recovery: Recovery | None = Field(
+        None,
+        description="Adds recovery and predictive checks to the report; `{}` for the defaults. "
+        "Otherwise only the target `recover` makes them.",
+    )
     first_level: FirstLevel = Field(FirstLevel(), description="What all GLMs share.")
     glms: dict[BidsLabel, Glm] = Field({}, description="The GLMs, by name.")
     rois: dict[str, Roi] = Field({}, description="Regions of interest, by name.")
     comparisons: dict[BidsLabel, NeuralComparison] = Field(
         {}, description="Comparisons of GLMs within ROIs, by name."
+    )
+    time_courses: dict[BidsLabel, TimeCourse] = Field(
+        {}, description="Effect-size time courses in ROIs, by name."
     )
     group: Group = Field(Group(), description="Tests across participants.")
 
@@ -91,6 +101,15 @@ class Study(Section):
                 for n, m in analyses.mixed_models.items()
             },
         }
+        for name, regression in analyses.regressions.items():
+            models[f"analyses.regressions.{name}.model"] = [regression.model]
+        if self.recovery:
+            if not self.behaviour:
+                raise InputError("`recovery` simulates fitted models. Add `behaviour`.")
+            models["recovery"] = [*(self.recovery.models or []), *self.recovery.ranges]
+        for name, course in self.time_courses.items():
+            with located(f"time_courses.{name}"):
+                course.resolved(self.glms, self.rois)
         for key, names in models.items():
             with located(key):
                 for name in filter(None, names or []):

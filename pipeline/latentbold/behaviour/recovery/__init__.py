@@ -1,0 +1,1 @@
+"""Models playing the study's own trials: recovery, confusion and predictive checks."""

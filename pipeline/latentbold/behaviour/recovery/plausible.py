@@ -1,0 +1,102 @@
+"""Parameter values that a participant of this study might have."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from latentbold.behaviour.learners import Learner
+from latentbold.behaviour.records import ParticipantFit
+from latentbold.errors import InputError, located, match_name
+from latentbold.models.interface import LogNormal, Parameter
+from latentbold.models.model import Model
+from latentbold.study.recovery import FEWEST_ESTIMATES, Ranges
+
+PRIOR_GRID = 2000
+
+Level = tuple[str, ...]
+
+
+def cell_levels(learner: Learner) -> list[Level]:
+    """The levels of `by` and `parameters_by` for each row of a learner's parameters."""
+    return [(*learner.level.values(), *cell.values()) for cell in learner.cells]
+
+
+def estimates_of(fit: ParticipantFit) -> dict[Level, np.ndarray]:
+    return {
+        (*learner.level.values(), *cell.level.values()): np.array(list(cell.parameters.values()))
+        for learner in fit.learners
+        for cell in learner.cells
+    }
+
+
+def checked_ranges(model: Model, ranges: Ranges) -> Ranges:
+    checked = {}
+    for given, (low, high) in ranges.items():
+        name = match_name(given, model.free, "fitted parameter")
+        parameter = model.parameters[name]
+        with located(name):
+            if not parameter.low <= low <= high <= parameter.high:
+                raise InputError(
+                    f"[{low:g}, {high:g}] is not a range within the bounds, {parameter.low:g} to "
+                    f"{parameter.high:g}. Give the lower value first."
+                )
+        checked[name] = low, high
+    return checked
+
+
+def from_prior(parameter: Parameter, rng: np.random.Generator) -> float:
+    """A draw on the scale that fits search, where a parameter without a prior is uniform."""
+    places = (np.arange(PRIOR_GRID) + rng.random()) / PRIOR_GRID
+    values = _between(parameter.low, parameter.high, places, parameter.log)
+    prior, bounds = parameter.prior, (parameter.low, parameter.high)
+    log_density = np.array([prior.log_density(x, *bounds) if prior else 0 for x in values])
+    weights = np.exp(log_density - log_density.max())
+    if prior:
+        # A LogNormal's density is that of the logarithm, and the others' that of the value.
+        logged_grid, logged_prior = (
+            parameter.log and parameter.low > 0,
+            isinstance(prior, LogNormal),
+        )
+        weights *= np.abs(values) ** (int(logged_grid) - int(logged_prior))
+    return float(rng.choice(values, p=weights / weights.sum()))
+
+
+def _between(low: float, high: float, share: np.ndarray, log: bool) -> np.ndarray:
+    return low * (high / low) ** share if log and low > 0 else low + (high - low) * share
+
+
+class Plausible:
+    """Draws from the study's ranges, else from the sample's estimates, else from the priors.
+
+    Each parameter comes from another participant. True values are then unrelated, so that a
+    relation between recovered ones is the fit's doing.
+    """
+
+    def __init__(self, model: Model, fits: Sequence[ParticipantFit], ranges: Ranges) -> None:
+        self.model, self.ranges = model, checked_ranges(model, ranges)
+        self.sample = [estimates_of(fit) for fit in fits]
+
+    def source(self, name: str) -> str:
+        if name in self.ranges:
+            return "range"
+        return "estimates" if len(self.sample) >= FEWEST_ESTIMATES else "prior"
+
+    def draw(self, levels: Sequence[Level], rng: np.random.Generator) -> dict[Level, np.ndarray]:
+        """One participant's free parameters at each of their levels."""
+        values = np.empty((len(levels), len(self.model.free)))
+        for position, name in enumerate(self.model.free):
+            drawn = self._column(name, position, levels, rng)
+            values[:, position] = drawn[0] if name in self.model.shared else drawn
+        return dict(zip(levels, values, strict=True))
+
+    def _column(
+        self, name: str, position: int, levels: Sequence[Level], rng: np.random.Generator
+    ) -> Sequence[float] | np.ndarray:
+        parameter = self.model.parameters[name]
+        match self.source(name):
+            case "range":
+                return _between(*self.ranges[name], rng.random(len(levels)), parameter.log)
+            case "prior":
+                return [from_prior(parameter, rng) for _ in levels]
+        donors = [self.sample[number] for number in rng.permutation(len(self.sample))]
+        return [next(one[level] for one in donors if level in one)[position] for level in levels]

@@ -1,0 +1,187 @@
+"""A model taking a participant's place: the same trials and misses, with responses of its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import permutations, product
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour.latents import learner_noise
+from latentbold.behaviour.learners import Learner
+from latentbold.behaviour.recovery.credit import n_responses
+from latentbold.behaviour.recovery.outcomes import Follower, Outcomes, followers
+from latentbold.behaviour.recovery.plausible import Level, cell_levels
+from latentbold.behaviour.recovery.sitting import Columns, Sitting
+from latentbold.errors import InputError, located, match_name
+from latentbold.models import engine
+from latentbold.models.loader import load_model
+from latentbold.models.model import Model
+from latentbold.models.noise import Noise
+from latentbold.models.precomputed import precomputed
+from latentbold.models.trial import Trials
+from latentbold.study.behaviour import ModelChoice, TrialRules
+from latentbold.study.recovery import OutcomeRules
+
+# No column of a model can have this name.
+POSITION = "trial position"
+
+
+class Player:
+    def __init__(self, sitting: Sitting, followers: Mapping[str, Follower]) -> None:
+        self.sitting, self.model, self.followers = sitting, sitting.model, followers
+        self.outcomes = Outcomes(sitting, followers)
+
+    @property
+    def levels(self) -> list[Level]:
+        return [level for learner in self.sitting.learners for level in cell_levels(learner)]
+
+    def play(
+        self, parameters: Mapping[Level, np.ndarray], rng: np.random.Generator
+    ) -> list[Columns]:
+        """Each learner's responses, and the inputs that follow them."""
+        keys = tuple((name, follower.keys) for name, follower in self.followers.items())
+        played = []
+        for number, learner in enumerate(self.sitting.learners):
+            values = np.stack([parameters[level] for level in cell_levels(learner)])
+            seed, trials = int(rng.integers(2**31)), learner.trials
+            tables, noise = (
+                self.outcomes.tables(number, rng),
+                learner_noise(self.model, learner, seed),
+            )
+            columns = _play(self.model, keys, values, trials, tables, noise, seed)
+            played.append(
+                {name: np.asarray(columns[name]) for name in [*self.model.responses, *tables]}
+            )
+        return played
+
+    def learners_after(
+        self, other: "Player", played: Sequence[Columns], rng: np.random.Generator
+    ) -> list[Learner]:
+        """What this model sees of the trials that `other`, or it itself, has played."""
+        found = []
+        for number, learner in enumerate(self.sitting.learners):
+            trials, theirs = learner.trials, other.sitting.learners[number].trials.values
+            values, settled = dict(trials.values), set()
+            for name in self.sitting.expressions:
+                if twin := self._twin(name, other, number):
+                    values[name] = played[number].get(twin, theirs[twin])
+                    settled.add(name)
+                elif name in self.model.responses:
+                    twin, codes = self._recoding(name, other, number)
+                    values[name] = codes[played[number][twin]]
+            tables = self.outcomes.tables(number, rng) if self.followers.keys() - settled else {}
+            # Fewest keys first, so that a state is drawn before the reward that depends on it.
+            for name in sorted(tables.keys() - settled, key=lambda name: tables[name].ndim):
+                keys = (values[key] for key in self.followers[name].keys)
+                values[name] = tables[name][np.arange(len(trials.real)), *keys]
+            inputs = {
+                n: np.where(trials.known[n], values[n], trials.values[n]) for n in trials.known
+            }
+            resets = np.zeros_like(trials.real) if trials.reset is None else trials.reset
+            values = inputs | precomputed(self.model, inputs, trials.known, trials.real, resets)
+            found.append(replace(learner, trials=replace(trials, values=values)))
+        return found
+
+    def require_responses_of(self, other: "Player") -> None:
+        for number, name in product(range(len(self.sitting.learners)), self.model.responses):
+            if not self._twin(name, other, number):
+                self._recoding(name, other, number)
+
+    def _twin(self, name: str, other: "Player", number: int) -> str | None:
+        """The other model's name for the same column, coded alike."""
+        mine, theirs = self.sitting.learners[number], other.sitting.learners[number]
+        for twin, expression in other.sitting.expressions.items():
+            if (
+                expression.casefold() == self.sitting.expressions[name].casefold()
+                and (name in self.model.responses) == (twin in other.model.responses)
+                and mine.labels.get(name) == theirs.labels.get(twin)
+                and mine.trials.values[name].dtype == theirs.trials.values[twin].dtype
+                and np.array_equal(mine.trials.values[name], theirs.trials.values[twin])
+            ):
+                return twin
+        return None
+
+    def _recoding(self, name: str, other: "Player", number: int) -> tuple[str, np.ndarray]:
+        """The other model's response that is this one under other codes, and the code for each."""
+        mine, theirs = self.sitting.learners[number], other.sitting.learners[number]
+        size, given = n_responses(self.model, mine, name), mine.trials.known[name]
+        for twin in other.model.responses:
+            pairs = {
+                *zip(
+                    theirs.trials.values[twin][given], mine.trials.values[name][given], strict=True
+                )
+            }
+            codes = dict(pairs)
+            one_to_one = len(pairs) == len(codes) == len({*codes.values()})
+            if one_to_one and n_responses(other.model, theirs, twin) == size:
+                unused = (code for code in range(size) if code not in codes.values())
+                return twin, np.array(
+                    [codes[x] if x in codes else next(unused) for x in range(size)]
+                )
+        raise InputError(
+            f"{other.model.name} makes no response that matches '{name}' of {self.model.name}, so "
+            "one cannot be fitted to the other. List models of the same responses under "
+            "recovery.models."
+        )
+
+
+def players(sittings: Mapping[str, Sitting], rules: OutcomeRules) -> dict[str, Player]:
+    """One model's player for each participant."""
+    following, found = followers(list(sittings.values()), rules), {}
+    for participant, sitting in sittings.items():
+        with located(participant):
+            found[participant] = Player(sitting, following)
+    return found
+
+
+def cast(
+    events: Mapping[str, pd.DataFrame],
+    models: Mapping[str, tuple[ModelChoice, TrialRules]],
+    rules: OutcomeRules,
+    derived: Mapping[str, str],
+) -> dict[str, dict[str, Player]]:
+    """Each model's players. Raises for anything that would stop one being fitted to another."""
+    loaded = {name: load_model(choice) for name, (choice, _) in models.items()}
+    inputs = {name: None for model in loaded.values() for name in model.columns}
+    for key, names in {"outcomes": rules.outcomes, "estimate": rules.estimate}.items():
+        with located(f"recovery.{key}"):
+            for name in names:
+                match_name(name, inputs, "model input")
+    found = {
+        name: players(
+            {who: Sitting(rows, models[name][1], model, derived) for who, rows in events.items()},
+            rules,
+        )
+        for name, model in loaded.items()
+    }
+    for playing, fitted in permutations(found.values(), 2):
+        for who in events:
+            with located(f"recovery, {who}"):
+                fitted[who].require_responses_of(playing[who])
+    return found
+
+
+@jax.jit(static_argnums=(0, 1))
+def _play(
+    model: Model,
+    keys: tuple[tuple[str, tuple[str, ...]], ...],
+    parameters: np.ndarray,
+    trials: Trials,
+    tables: Columns,
+    noise: Noise | None,
+    seed: int,
+) -> engine.Arrays:
+    def looked_up(name: str, keys: tuple[str, ...], now: Any, last: Any) -> Any:
+        return tables[name][tuple(getattr(now, key) for key in (POSITION, *keys))]
+
+    reactions = {name: partial(looked_up, name, own) for name, own in keys}
+    # What is marked as known stands; so an outcome does only where the response was missed.
+    missed = {name: trials.known[name] & ~trials.known[own[0]] for name, own in keys if own}
+    unknown = {name: jax.numpy.zeros_like(trials.real) for name in reactions}
+    values = trials.values | {POSITION: np.arange(len(trials.real))}
+    playable = replace(trials, values=values, known=trials.known | unknown | missed)
+    return engine.play(model, parameters, playable, noise, jax.random.key(seed), reactions)

@@ -1,0 +1,132 @@
+"""Predictive checks: do models left to play alone behave as the participants did?
+
+Unlike a one-step-ahead prediction, a simulation gets no help from the participant's own history.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour.curves import OBSERVED, learning_curves
+from latentbold.behaviour.learners import Learner
+from latentbold.behaviour.recovery.plausible import Level
+from latentbold.behaviour.recovery.player import Player
+from latentbold.behaviour.recovery.sitting import Columns, Sitting
+from latentbold.errors import InputError
+from latentbold.expressions import columns_used
+from latentbold.models.interface import Binary, Rating
+from latentbold.progress import tracked
+from latentbold.seeds import seed_from
+from latentbold.study.analyses import Curve
+from latentbold.tables import stack
+
+BINS = 10
+KEYS = ["curve", "level", "x"]
+
+
+def unusable(curve: Curve, sitting: Sitting) -> str | None:
+    """Why simulated responses cannot redraw this curve, if they cannot."""
+    columns = sitting.events_after(sitting.recorded).columns
+    try:
+        for expression in filter(None, [curve.x, curve.where, *curve.by]):
+            columns_used(expression, columns)
+        read = columns_used(curve.observed, columns)
+    except InputError:
+        return "it reads a model's latent variables"
+    if sitting.changed_by(sitting.model.responses).isdisjoint(read):
+        return f"'{curve.observed}' does not read the column of a response"
+    return None
+
+
+def predictive_checks(
+    players: Mapping[str, Player],
+    estimates: Mapping[str, Mapping[Level, np.ndarray]],
+    curves: Mapping[str, Curve],
+    repeats: int,
+) -> tuple[pd.DataFrame, dict[str, float]]:
+    """Each curve beside the middle 95% of simulated samples, and how often followers changed."""
+    sample = _Sample({name: player.sitting for name, player in players.items()}, curves)
+    model, following = sample.first.model, next(iter(players.values())).followers
+    observed = sample.curves({name: player.sitting.recorded for name, player in players.items()})
+    simulated, changes = [], []
+    for repeat in tracked(range(repeats), f"Samples simulated by {model.name}", repeats):
+        played = {
+            name: player.play(
+                estimates[name], np.random.default_rng(seed_from(model.name, name, repeat))
+            )
+            for name, player in players.items()
+        }
+        simulated.append(sample.curves(played))
+        changes += [
+            {name: _share_changed(one, own, follower.keys) for name, follower in following.items()}
+            for participant, player in players.items()
+            for one, own in zip(player.sitting.learners, played[participant], strict=True)
+        ]
+    draws = pd.concat(simulated, axis=1).reindex(observed.index)
+    low, high = draws.quantile([0.025, 0.975], axis=1).to_numpy()
+    table = observed.to_frame(OBSERVED).assign(simulated=draws.mean(axis=1), low=low, high=high)
+    return table.reset_index(), pd.DataFrame(changes).mean().to_dict()
+
+
+def _share_changed(learner: Learner, played: Columns, keys: tuple[str, ...]) -> float:
+    trials = learner.trials
+    differs = [played[key] != trials.values[key] for key in keys]
+    return float(np.any([np.zeros_like(trials.real), *differs], axis=0)[trials.real].mean())
+
+
+class _Sample:
+    def __init__(self, sittings: Mapping[str, Sitting], curves: Mapping[str, Curve]) -> None:
+        self.sittings, self.first = sittings, next(iter(sittings.values()))
+        self.events = stack(
+            sitting.table.events.assign(participant_id=name) for name, sitting in sittings.items()
+        )
+        self.stated = {
+            name: curve.model_copy(update={"predicted": "0"}) for name, curve in curves.items()
+        }
+
+    def curves(self, played: Mapping[str, list[Columns]]) -> pd.Series:
+        """Means of participants' means, by curve, level and x."""
+        rows = [
+            row for name in played for row in _standard(name, self.sittings[name], played[name])
+        ]
+        means = pd.DataFrame(rows, columns=["curve", "level", "participant", *range(1, BINS + 1)])
+        means = means.groupby(["curve", "level", "participant"], sort=False).mean()
+        parts = [means.groupby(["curve", "level"], sort=False).mean().stack().dropna()]
+        if self.stated:
+            events = self._events(played)
+            for name, curve in self.stated.items():
+                points = learning_curves(curve, {"": events}).assign(curve=name)
+                parts.append(points[points["source"] == OBSERVED].set_index(KEYS)["mean"])
+        return pd.concat(parts).rename_axis(KEYS)
+
+    def _events(self, played: Mapping[str, list[Columns]]) -> pd.DataFrame:
+        each = [sitting.rewritten(played[name]) for name, sitting in self.sittings.items()]
+        spelling = {name.casefold(): name for name in self.events.columns}
+        columns = {
+            spelling.get(name.casefold(), name): np.concatenate(
+                [[*one.values()][i] for one in each]
+            )
+            for i, name in enumerate(each[0])
+        }
+        return self.first.rederived(self.events.assign(**columns), next(iter(played.values()))[0])
+
+
+def _standard(participant: str, sitting: Sitting, played: list[Columns]) -> Iterator[list[Any]]:
+    """Curves that any task has, by tenth of a learner's trials: repeats, and the mean response."""
+    for learner, columns in zip(sitting.learners, played, strict=True):
+        trials, level = learner.trials, "_".join(learner.level.values()) or "all"
+        for name in sitting.model.responses:
+            kind, given = sitting.model.columns[name], trials.known[name] & trials.real
+            tenth, responses = (
+                np.flatnonzero(given) * BINS // trials.real.sum(),
+                columns[name][given],
+            )
+            series = {f"{name} repeated": (tenth[1:], responses[1:] == responses[:-1])}
+            if isinstance(kind, Binary | Rating):
+                series[f"{name} mean"] = tenth, responses + isinstance(kind, Rating)
+            for curve, (bins, values) in series.items():
+                with np.errstate(invalid="ignore"):
+                    means = np.bincount(bins, values, BINS) / np.bincount(bins, minlength=BINS)
+                yield [curve, level, participant, *means]

@@ -1,0 +1,58 @@
+"""One simulated participant, fitted by every model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from latentbold.behaviour.fitting import fit_learners
+from latentbold.behaviour.records import LearnerFit, draper
+from latentbold.behaviour.recovery.plausible import Plausible
+from latentbold.behaviour.recovery.player import Player
+from latentbold.seeds import seed_from
+
+Rows = list[dict[str, Any]]
+
+
+def simulated_and_refitted(
+    player: Player, rivals: Mapping[str, Player], plausible: Plausible, participant: str, turn: int
+) -> tuple[Rows, Rows]:
+    """Each rival's fit to the `turn`th simulation of these trials, and the player's parameters."""
+    model = player.model
+    rng = np.random.default_rng(seed_from("recovery", model.name, participant, turn))
+    truth = plausible.draw(player.levels, rng)
+    played = player.play(truth, rng)
+    key = {"generating": model.name, "participant_id": participant, "turn": turn}
+    fits: Rows = []
+    parameters: Rows = []
+    for name, rival in rivals.items():
+        own = np.random.default_rng(seed_from("recovery", model.name, participant, turn, name))
+        learners, rules = rival.learners_after(player, played, own), rival.sitting.rules
+        results = [fit for fit, _ in fit_learners(learners, rules, rival.model, participant)]
+        fits.append(key | {"fitted": name, "method": rules.method} | _totals(results))
+        for fit, cell in [(one, own) for one in results for own in one.cells]:
+            level = (*fit.level.values(), *cell.level.values())
+            for position, parameter in enumerate(model.free if name == model.name else ()):
+                parameters.append(
+                    key
+                    | {
+                        "level": "all" if parameter in model.shared else "_".join(level) or "all",
+                        "parameter": parameter,
+                        "drawn_from": plausible.source(parameter),
+                        "true": truth[level][position],
+                        "recovered": cell.parameters[parameter],
+                    }
+                )
+    return fits, list({(row["level"], row["parameter"]): row for row in parameters}.values())
+
+
+def _totals(fits: list[LearnerFit]) -> dict[str, Any]:
+    totals = {
+        name: sum(getattr(fit, name) for fit in fits)
+        for name in ("n_parameters", "log_likelihood", "aic", "bic")
+    }
+    flags = dict.fromkeys(flag for fit in fits for flag in fit.flags)
+    return totals | {
+        "draper": draper(totals["bic"], totals["n_parameters"]),
+        "flags": ", ".join(flags) or None,
+    }

@@ -1,0 +1,107 @@
+"""One participant's trials as one model sees them, and simulated ones put back into the events."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour.inputs import input_expressions, trial_table
+from latentbold.behaviour.learners import Learner, learners
+from latentbold.dataset.events import derive
+from latentbold.expressions import columns_used
+from latentbold.models.interface import Number, Rating
+from latentbold.models.model import Model
+from latentbold.study.behaviour import TrialRules
+from latentbold.tables import labels
+
+Columns = dict[str, np.ndarray]
+
+
+class Sitting:
+    """`derived` is the study's `events.derive`, whose columns follow those they were made from."""
+
+    def __init__(
+        self,
+        events: pd.DataFrame,
+        rules: TrialRules,
+        model: Model,
+        derived: Mapping[str, str] | None = None,
+    ) -> None:
+        self.model, self.rules, self.derived = model, rules, derived or {}
+        self.table = trial_table(events, rules, model)
+        self.learners = learners(self.table, rules, model)
+        self.expressions = input_expressions(model, rules, events.columns)
+
+    @property
+    def recorded(self) -> list[Columns]:
+        """Each learner's real responses, in the form of simulated ones."""
+        responses = self.model.responses
+        return [{name: one.trials.values[name] for name in responses} for one in self.learners]
+
+    def events_after(self, played: list[Columns]) -> pd.DataFrame:
+        """The events, had each learner's columns been these."""
+        return self.rederived(self.table.events.assign(**self.rewritten(played)), played[0])
+
+    def rewritten(self, played: list[Columns]) -> Columns:
+        """The columns of the events that hold the played inputs."""
+        columns = {}
+        for name in played[0]:
+            target, by_trial = self._targets[name], np.full(len(self.table.inputs) + 1, None)
+            for learner, own in zip(self.learners, played, strict=True):
+                trials = learner.trials
+                given = trials.known[name][trials.real]
+                decoded = self._decoded(name, learner, own[name][trials.real])
+                by_trial[learner.positions[given]] = decoded[given]
+            new = by_trial[self.table.trial_of_row]
+            old = self.table.events.get(target)
+            columns[target] = new if old is None else np.where(pd.isna(new) | old.isna(), old, new)
+        return columns
+
+    def rederived(self, events: pd.DataFrame, inputs: Iterable[str]) -> pd.DataFrame:
+        return derive(events, self._stale(inputs))
+
+    def changed_by(self, inputs: Iterable[str]) -> set[str]:
+        """The columns of `events_after` that depend on these inputs."""
+        return {*(self._targets[name] for name in inputs), *self._stale(inputs)}
+
+    def _stale(self, inputs: Iterable[str]) -> dict[str, str]:
+        written, stale = {self._targets[name] for name in inputs}, {}
+        for name, expression in self.derived.items():
+            read = columns_used(expression, self.table.events.columns)
+            if name not in written and not {*written, *stale}.isdisjoint(read):
+                stale[name] = expression
+        return stale
+
+    @cached_property
+    def _targets(self) -> dict[str, str]:
+        """An input goes back to the one column it came from; failing that, under its own name."""
+        targets = {}
+        for name, expression in self.expressions.items():
+            sources = columns_used(expression, self.table.events.columns)
+            is_code = len(sources) == 1 and not isinstance(self.model.columns[name], Number)
+            is_copy = len(sources) == 1 and sources[0].casefold() == expression.casefold()
+            targets[name] = sources[0] if is_code or is_copy else name
+        return targets
+
+    def _decoded(self, name: str, learner: Learner, coded: np.ndarray) -> np.ndarray:
+        kind = self.model.columns[name]
+        if isinstance(kind, Number):
+            return coded
+        first = int(isinstance(kind, Rating))
+        names = learner.labels.get(name) or [str(x + first) for x in range(coded.max() + 1)]
+        spelling = self._spellings[name]
+        return np.array([spelling.get(label, label) for label in names], object)[coded]
+
+    @cached_property
+    def _spellings(self) -> dict[str, dict[str, object]]:
+        """For each label of an input, a value of its column that gives it, as "yes" gives 1."""
+        table, spellings = self.table, {}
+        seen = table.trial_of_row >= 0
+        for name, target in self._targets.items():
+            spellings[name] = {}
+            sources = columns_used(self.expressions[name], table.events.columns)
+            if sources == [target]:
+                raw = table.events.loc[seen, target].groupby(table.trial_of_row[seen]).first()
+                spellings[name] = raw.groupby(labels(table.inputs[name])).first().to_dict()
+        return spellings

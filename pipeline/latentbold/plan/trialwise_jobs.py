@@ -1,0 +1,71 @@
+"""The jobs that regress across trials: choices on their history, and ROI signals over time."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from latentbold import layout
+from latentbold.errors import located
+from latentbold.expressions import columns_used
+from latentbold.plan.behaviour_jobs import BehaviourJobs
+from latentbold.plan.imaging_jobs import PREPARING_CODE, ImagingJobs, label_tables
+from latentbold.plan.job import Job
+from latentbold.study.regressions import ChoiceRegression
+from latentbold.study.rois import glms_behind, rois_needed
+
+
+class TrialwiseJobs:
+    def __init__(self, behaviour: BehaviourJobs, imaging: ImagingJobs) -> None:
+        self.behaviour, self.imaging, self.study = behaviour, imaging, behaviour.study
+
+    def regression_settings(self, name: str) -> ChoiceRegression:
+        study, settings = self.study, self.study.analyses.regressions[name]
+        model = settings.model and study.model_named(settings.model).name
+        trials = settings.trials or (study.behaviour.trials if study.behaviour else None)
+        return settings.model_copy(update={"model": model, "trials": trials})
+
+    def regression(self, name: str) -> Job:
+        settings = self.regression_settings(name)
+        arguments = {"name": name, "settings": settings, "source": self.behaviour.source}
+        after = self.behaviour.fit_dirs(*filter(None, [settings.model]))
+        return Job("choice_regression", arguments, after)
+
+    def check_regression(
+        self, name: str, events: pd.DataFrame | None, latents: dict[str, list[str]]
+    ) -> None:
+        settings = self.regression_settings(name)
+        if events is not None and (not settings.model or settings.model in latents):
+            columns = [*events.columns, *latents.get(settings.model or "", [])]
+            for expression in filter(None, settings.expressions):
+                columns_used(expression, columns)
+
+    def time_course(self, name: str) -> Job:
+        study, imaging = self.study, self.imaging
+        with located(f"time_courses.{name}"):
+            course = study.time_courses[name].resolved(study.glms, study.rois)
+        glm, runs = study.glms[course.glm], imaging.imaged(course.glm)
+        rois = rois_needed(course.rois, study.rois)
+        selecting = glms_behind(rois, study.glms)
+        inputs = {who: imaging.design_inputs(course.glm, who) for who in runs}
+        alone = {"events": {course.event: glm.events[course.event]}, "contrasts": {}, "ppi": None}
+        arguments = {
+            "name": name,
+            "course": course,
+            "glm": glm.model_copy(update=alone),
+            "task": imaging.tasks[course.glm],
+            "settings": study.first_level,
+            "runs": runs,
+            "events": {who: own["events"] for who, (own, _) in inputs.items()},
+            "rois": rois,
+            "selecting": imaging.described(selecting),
+            "permutations": study.group.permutations,
+        }
+        after: list[Path] = [path for _, paths in inputs.values() for path in paths]
+        after += [layout.prepared_dir(run.stem) for own in runs.values() for run in own]
+        after += imaging.first_level_dirs(*selecting)
+        return Job(
+            "time_course",
+            arguments,
+            dict.fromkeys(after),
+            PREPARING_CODE + label_tables(rois.values()),
+        )

@@ -1,0 +1,150 @@
+"""Regressions across trials: weights on choices, and effect-size time courses in ROIs."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from latentbold import layout
+from latentbold.report.blocks import Attention, Figure, Link, Method, Part, Section, Severity, Table
+from latentbold.report.cells import TEST_HEADINGS, people, some
+from latentbold.report.pages import BEHAVIOUR, ROIS
+from latentbold.report.plots.charts import Line, Strip, StripPanel, lines, strips
+from latentbold.report.plots.style import short
+from latentbold.report.results import Results
+from latentbold.report.wording import ALPHA, joined, sentences
+from latentbold.study.time_courses import MEAN
+
+REGRESSIONS, COURSES = "Regressions of choices", "Time courses"
+MOST_PANELS = 12
+
+
+def parts(results: Results) -> Iterator[Part]:
+    for name in results.study.analyses.regressions:
+        yield from _regression(results, name)
+    if results.study.analyses.regressions:
+        text = (
+            "Each participant's choices were explained by logistic regression with Firth's "
+            "penalty, and the weights were tested across participants with t-tests."
+        )
+        yield Method(REGRESSIONS, text)
+    for name in results.study.time_courses:
+        yield from _time_course(results, name)
+    if results.study.time_courses:
+        text = sentences(
+            "For time courses, each ROI's mean series was cleared of confounds and drift, z-scored "
+            "within run, and interpolated around each event with cubic splines. At each time "
+            "point it was regressed across trials on all the event's modulators together.",
+            results.study.group.permutations
+            and "Group means were corrected over time points by the largest absolute t under sign "
+            "flips, which also gives their simultaneous 95% bands.",
+        )
+        yield Method(COURSES, text)
+
+
+def _line(label: str, x: str, rows: pd.DataFrame, band: bool) -> Line:
+    return Line(label, *rows[[x, "estimate", "ci_low", "ci_high"]].to_numpy(float).T, band=band)
+
+
+def _regression(results: Results, name: str) -> Iterator[Part]:
+    settings, folder = (
+        results.study.analyses.regressions[name],
+        layout.analysis_dir("regression", name),
+    )
+    tests, weights = (results.table(folder / f"{x}.tsv", ["term"]) for x in ("tests", "weights"))
+    tested, fitted = tests[tests["n"] > 0], weights.dropna(subset="weight")
+    lead = f"{name}: log odds of {settings.response} per unit, with 95% confidence intervals."
+    if len(lagged := tested[tested["lag"] > 0]):
+        panels = {
+            str(term): [
+                _line(str(x), "lag", own, False) for x, own in rows.groupby("level", sort=False)
+            ]
+            for term, rows in lagged.groupby("term", sort=False)
+        }
+        draw = partial(lines, panels, "Trials back", "Weight", 0)
+        yield Section(BEHAVIOUR, REGRESSIONS, [Figure(f"history-{name}", lead, draw)])
+    if len(current := tested[tested["term"].isin(settings.predictors)]):
+        values = fitted.groupby(["level", "term"])["weight"]
+        each = [
+            StripPanel(
+                short(term),
+                [
+                    Strip(
+                        x["level"],
+                        values.get_group((x["level"], term)).to_numpy(),
+                        x["estimate"],
+                        x["ci_low"],
+                        x["ci_high"],
+                    )
+                    for x in rows.to_dict("records")
+                ],
+                0,
+            )
+            for term, rows in current.groupby("term", sort=False)
+        ]
+        figure = Figure(
+            f"weights-{name}", f"{lead} Points are participants.", partial(strips, each)
+        )
+        yield Section(BEHAVIOUR, REGRESSIONS, [figure])
+    columns = {"level": "Level", "term": "Term", "lag": "Lag"} | TEST_HEADINGS
+    columns = {key: heading for key, heading in columns.items() if key in tests}
+    table = Table(f"regression-{name}", lead, tests, columns, folder / "tests.tsv")
+    yield Section(BEHAVIOUR, "Weights of the regressions", [table], folded=True)
+    if len(failed := weights.dropna(subset="problem")):
+        who, why = people(failed["participant_id"]), some(failed["problem"])
+        text = f"The regression {name} leaves out {who}: {why}."
+        yield Attention(Severity.CHECK, text, Link(BEHAVIOUR, REGRESSIONS))
+
+
+def _time_course(results: Results, name: str) -> Iterator[Part]:
+    folder = layout.analysis_dir("timecourse", name)
+    rows = results.table(folder / "group.tsv", ["condition"])
+    shown, link = rows[rows["n"] > 0], Link(ROIS, COURSES)
+    for condition, own in shown.groupby("condition", sort=False):
+        effects = own[own["predictor"] != MEAN] if own["predictor"].nunique() > 1 else own
+        panels = [
+            (
+                str(roi),
+                [
+                    _line(str(x), "time", one, True)
+                    for x, one in each.groupby("predictor", sort=False)
+                ],
+            )
+            for roi, each in effects.groupby("roi", sort=False)
+        ]
+        caption = sentences(
+            f"{name}: effects around {condition}, in SDs of the signal per SD of the modulator.",
+            effects["ci_low"].notna().any() and "The 95% bands hold at all times together.",
+            *effects["notes"].dropna().unique(),
+        )
+        for start in range(0, len(panels), MOST_PANELS):
+            some_panels = dict(panels[start : start + MOST_PANELS])
+            draw = partial(lines, some_panels, f"Seconds from {condition}", "Effect size", 0)
+            yield Section(ROIS, COURSES, [Figure(f"time-course-{name}-{condition}", caption, draw)])
+    columns = {"roi": "ROI", "condition": "Event", "predictor": "Predictor", "n": "n"}
+    columns |= {"time": "Peak (s)", "estimate": "Effect", "t": "t", "p_corrected": "Corrected p"}
+    columns |= {"significant": f"Seconds with p ≤ {ALPHA}", "left_out": "Left out"}
+    caption = (
+        f"{name}: each curve's strongest point. The p-values are corrected over time, but not over "
+        "regions or predictors."
+    )
+    peaks = pd.DataFrame(
+        _peak(own) for _, own in shown.groupby(["roi", "condition", "predictor"], sort=False)
+    )
+    table = Table(f"time-course-{name}", caption, peaks, columns, folder / "group.tsv")
+    yield Section(ROIS, "Peaks of the time courses", [table], folded=True)
+    if len(partial_curves := rows.dropna(subset="left_out")):
+        text = f"The time course {name} leaves participants out in {some(partial_curves['roi'])}."
+        yield Attention(Severity.NOTE, text, link)
+    trials = results.table(folder / "trials.tsv").groupby("roi")[["n_trials", "n_used"]].sum()
+    if unused := int((trials["n_trials"] - trials["n_used"]).min()):
+        text = f"The time course {name} leaves out {unused} trials at the ends of runs."
+        yield Attention(Severity.NOTE, text, link)
+
+
+def _peak(curve: pd.DataFrame) -> dict[object, object]:
+    height = curve["t"].fillna(curve["estimate"]).abs()
+    passing = curve["p_corrected"] <= ALPHA
+    stretches = curve["time"][passing].groupby((~passing).cumsum()).agg(["min", "max"])
+    spans = joined(f"{first:g} to {last:g}" for first, last in stretches.to_numpy())
+    return {**curve.iloc[int(height.argmax())].to_dict(), "significant": spans or None}

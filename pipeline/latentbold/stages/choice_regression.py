@@ -1,0 +1,56 @@
+"""One logistic regression of choices: each participant's weights, and their means."""
+
+import pandas as pd
+from scipy import special
+
+from latentbold import layout
+from latentbold.behaviour.choice_regression import choice_weights
+from latentbold.dataset.sample import EventSource
+from latentbold.errors import located
+from latentbold.stages.measures import latent_events
+from latentbold.study.regressions import ChoiceRegression
+from latentbold.tables import write_table
+
+KEYS = {
+    "level": "The level of `by`.",
+    "term": "A name under `predictors` or `history`, or the intercept.",
+    "lag": "How many trials back; 0 for the trial itself.",
+}
+WEIGHTS = {"participant_id": "The participant."} | KEYS | {
+    "weight": "Log odds of the response per unit of the term, by Firth's logistic regression.",
+    "n_trials": "Trials with a response and every predictor.",
+    "problem": "Why the participant has no weights.",
+}  # fmt: skip
+TESTS = KEYS | {
+    "n": "Participants with weights.",
+    "estimate": "Their mean weight.",
+    "ci_low": "Lower end of its 95% confidence interval.",
+    "ci_high": "Upper end of its 95% confidence interval.",
+    "t": "The one-sample t statistic.",
+    "p": "Two-sided and uncorrected.",
+}
+
+
+def run(*, name: str, settings: ChoiceRegression, source: EventSource) -> None:
+    model = settings.model
+    rows = latent_events(model, source.participants) if model else source.read_all()
+    with located(f"analyses.regressions.{name}"):
+        weights = choice_weights(settings, rows)
+    means = weights.groupby([*KEYS], sort=False)["weight"].agg(["count", "mean", "sem"])
+    margin, t = (
+        means["sem"] * special.stdtrit(means["count"] - 1, 0.975),
+        means["mean"] / means["sem"],
+    )
+    tests = pd.DataFrame(
+        {
+            "n": means["count"],
+            "estimate": means["mean"],
+            "ci_low": means["mean"] - margin,
+            "ci_high": means["mean"] + margin,
+            "t": t,
+            "p": 2 * special.stdtr(means["count"] - 1, -t.abs()),
+        }
+    )
+    folder = layout.analysis_dir("regression", name)
+    write_table(folder / "weights.tsv", weights, WEIGHTS)
+    write_table(folder / "tests.tsv", tests.reset_index(), TESTS)

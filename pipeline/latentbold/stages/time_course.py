@@ -1,0 +1,143 @@
+"""One event's effect-size time courses, in each ROI and across participants."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latentbold import layout
+from latentbold.dataset.prepared import load_prepared, shared_mask
+from latentbold.dataset.runs import Run
+from latentbold.dataset.sample import EventSource
+from latentbold.errors import located
+from latentbold.expressions import numbers
+from latentbold.glm.design import build_designs
+from latentbold.glm.group.effects import Effects, FirstLevel
+from latentbold.glm.trials import MISSED, Regressor, Trials, regressor_name
+from latentbold.progress import tracked
+from latentbold.roi.definitions import Regions
+from latentbold.roi.time_courses import effect_sizes, epochs, group_courses, time_points
+from latentbold.seeds import seed_from
+from latentbold.stages.regressors import read_trials
+from latentbold.study import first_level
+from latentbold.study.glms import Glm
+from latentbold.study.rois import Roi, parts_of, rois_needed
+from latentbold.study.time_courses import MEAN, TimeCourse
+from latentbold.tables import write_table
+
+KEYS = {"roi": "The region.", "condition": "The event, at one of its levels."}
+EFFECTS = KEYS | {
+    "predictor": "A modulator, or mean for the average response.",
+    "time": "Seconds from the onset.",
+    "participant_id": "The participant.",
+    "estimate": "SDs of the region's signal per SD of the predictor.",
+}
+COURSES = {key: text for key, text in EFFECTS.items() if key != "participant_id"} | {
+    "n": "Participants.",
+    "se": "The standard error of their mean.",
+    "t": "The t statistic.",
+    "ci_low": "Lower edge of a 95% band that holds at all time points together.",
+    "ci_high": "Its upper edge.",
+    "p_corrected": "Two-sided, corrected over this curve's time points by sign flips.",
+    "left_out": "Participants without the region, the condition or enough trials.",
+    "notes": "Why a statistic is withheld or adjusted.",
+}
+TRIALS = KEYS | {
+    "participant_id": "The participant.",
+    "n_trials": "Their answered trials.",
+    "n_used": "Those with a signal throughout the window.",
+}
+
+
+def run(
+    *,
+    name: str,
+    course: TimeCourse,
+    glm: Glm,
+    task: str,
+    settings: first_level.FirstLevel,
+    runs: dict[str, list[Run]],
+    events: dict[str, EventSource | Path],
+    rois: dict[str, Roi],
+    selecting: dict[str, FirstLevel],
+    permutations: int,
+) -> None:
+    """`glm` holds the one event. `selecting` describes the GLMs that any ROI was selected from."""
+    regions, lags = Regions(rois, Effects(selecting)), time_points(course)
+    effects: dict[tuple[str, str], dict[str, pd.DataFrame]] = defaultdict(dict)
+    counts = []
+    for who in tracked(runs, f"Time courses of {name}", len(runs)):
+        with located(f"{who}, time_courses.{name}"):
+            trials, scans = read_trials(who, glm, settings, runs[who], events[who])
+            designs = build_designs(trials, scans, glm, settings)
+            signals = _signals(who, runs[who], regions)
+        times = {scan.name: scan.times for scan in scans}
+        for roi in course.rois:
+            series = {d.scan.name: d.nuisance.residuals(signals[d.scan.name][roi]) for d in designs}
+            for condition, (mains, values) in _conditions(trials, course.event).items():
+                cut = [epochs(series[r.run], times[r.run], r.onsets, lags) for r in mains]
+                effects[roi, condition][who], used = effect_sizes(np.concatenate(cut), values)
+                counts.append((roi, condition, who, len(values), used))
+
+    predictors = [MEAN, *(modulator for modulator, _ in glm.events[course.event].named_modulators)]
+    courses, individual = [], []
+    for (roi, condition), own in effects.items():
+        everyone = {who: own.get(who, pd.DataFrame()) for who in runs}
+        draws, inflation, note = _inference(roi, task, regions, permutations)
+        with located(f"time_courses.{name}, {condition} in {roi}"):
+            seed = seed_from(name, roi, condition)
+            table = group_courses(everyone, predictors, lags, draws, seed, inflation)
+        withheld = {"se": np.nan, "t": np.nan} if note and not draws else {}
+        courses.append(table.assign(roi=roi, condition=condition, notes=note, **withheld))
+        wide = pd.concat(own, names=["participant_id", "predictor"]).set_axis(lags, axis=1)
+        long = wide.melt(var_name="time", value_name="estimate", ignore_index=False).reset_index()
+        individual.append(long.assign(roi=roi, condition=condition))
+    folder = layout.analysis_dir("timecourse", name)
+    write_table(folder / "group.tsv", pd.concat(courses).reindex(columns=[*COURSES]), COURSES)
+    write_table(folder / "participants.tsv", pd.concat(individual)[[*EFFECTS]], EFFECTS)
+    write_table(folder / "trials.tsv", pd.DataFrame(counts, columns=[*TRIALS]), TRIALS)
+
+
+def _signals(who: str, runs: list[Run], regions: Regions) -> dict[str, dict[str, np.ndarray]]:
+    """By run and ROI, the mean series; NaN where the participant has no voxel in it."""
+    prepared = {run.name: load_prepared(layout.prepared_dir(run.stem)) for run in runs}
+    mask, affine = shared_mask(prepared), prepared[runs[0].name].affine
+    signals: dict[str, dict[str, np.ndarray]] = {run: {} for run in prepared}
+    for name, roi in regions.rois.items():
+        voxels = mask & (not roi.combine and regions.on(name, affine, who).mask(mask.shape))
+        for run, own in signals.items():
+            if roi.combine:
+                parts = pd.DataFrame({part: own[part] for part in parts_of(roi, regions.rois)})
+                own[name] = numbers(roi.combine, parts).to_numpy()
+            else:
+                own[name] = prepared[run].within(voxels).sum(axis=1) / (voxels.sum() or np.nan)
+    return signals
+
+
+def _conditions(trials: Trials, event: str) -> dict[str, tuple[list[Regressor], pd.DataFrame]]:
+    """For each level, its trials in each run, and their modulators as the GLM centres them."""
+    mains, values = defaultdict(list), defaultdict(list)
+    for main in trials.regressors:
+        if main.kind == "main" and main.name != regressor_name(event, MISSED):
+            own = (r for r in trials.regressors if (r.run, r.condition) == (main.run, main.name))
+            columns = {r.modulator: r.amplitudes for r in own if r.kind == "modulator"}
+            mains[main.name].append(main)
+            values[main.name].append(pd.DataFrame(columns, index=range(len(main.onsets))))
+    return {name: (mains[name], pd.concat(values[name], ignore_index=True)) for name in mains}
+
+
+def _inference(
+    name: str, task: str, regions: Regions, permutations: int
+) -> tuple[int, float, str | None]:
+    """The draws, the factor on the standard error, and why either is not as usual."""
+    inflation = 1.0
+    for part, roi in rois_needed([name], regions.rois).items():
+        for effect in map(regions.effects.find, roi.selected_by):
+            if regions.effects.glms[effect.glm].task != task:
+                continue
+            if not roi.leaves_one_out:
+                return 0, 1.0, f"No p-value: {part} was selected from {effect}, in the same task."
+            inflation = max(inflation, regions.selection(part)[0].inflation)
+    note = f"Standard error × {inflation:.2f}, as leave-one-out folds share participants."
+    return permutations, inflation, note if inflation > 1 and permutations else None
