@@ -22,6 +22,7 @@ wildcard_constraints:
     run="[^/]+",
 
 include: "rules/behaviour.smk"
+include: "rules/hierarchical.smk"
 include: "rules/analyses.smk"
 include: "rules/recovery.smk"
 include: "rules/first_level.smk"

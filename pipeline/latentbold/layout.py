@@ -33,6 +33,18 @@ def group_latents_dir(model: str) -> Path:
     return BEHAVIOUR / model / "group"
 
 
+def posterior_dir(model: str) -> Path:
+    return BEHAVIOUR / model / "posterior"
+
+
+def held_out_table(model: str) -> Path:
+    return analysis_dir("heldout", model) / "participants.tsv"
+
+
+def amplitudes_table(name: str, participant: str) -> Path:
+    return analysis_dir("amplitudes", name) / participant / f"{participant}_amplitudes.tsv"
+
+
 def analysis_dir(kind: str, name: str = "") -> Path:
     """`kind` is summaries, curve, mixed, regression or timecourse."""
     return ANALYSES / (f"{kind}-{name}" if name else kind)

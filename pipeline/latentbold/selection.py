@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import digamma, gammainc, gammaincinv, gammaln, logsumexp, softmax, xlogy
 
 TOLERANCE, MOST_ITERATIONS, QUANTILES = 1e-8, 100_000, 2000
-COLUMNS = {
+SELECTION = {
     "n": "Participants with evidence for every model.",
     "expected_frequency": "Expected share of the population that this model describes best.",
     "exceedance": "Probability that it is the most frequent, if frequencies differ at all.",
@@ -25,7 +25,7 @@ def select(log_evidence: pd.DataFrame) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        Indexed by model, with the columns of `COLUMNS`.
+        Indexed by model, with the columns of `SELECTION`.
     """
     evidence = log_evidence.dropna().to_numpy(float)
     n, k = evidence.shape
@@ -40,7 +40,7 @@ def select(log_evidence: pd.DataFrame) -> pd.DataFrame:
     equally_frequent = logsumexp(evidence, axis=1, b=1 / k).sum()
     risk, exceedance = softmax([equally_frequent, free_energy])[0], _exceedance(alpha)
     values = n, alpha / alpha.sum(), exceedance, risk, (1 - risk) * exceedance + risk / k
-    return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)), index=log_evidence.columns)
+    return pd.DataFrame(dict(zip(SELECTION, values, strict=True)), index=log_evidence.columns)
 
 
 def _exceedance(alpha: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The fit table: models side by side, over all trials and over subsets of them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,11 @@ from latentbold.behaviour.stored import PARTICIPANT
 from latentbold.errors import located
 from latentbold.expressions import holds
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD
+from latentbold.selection import SELECTION, select
 from latentbold.tables import column, labels
 
 TIED_WITHIN = 1e-6
+LOG_EVIDENCE = {"bic": -0.5, "aic": -0.5, "draper": -1}
 
 
 def subset_fits(
@@ -29,6 +31,8 @@ def subset_fits(
             own = [labels(column(events, name)) == level for name, level in learner.level.items()]
             chosen = scores[np.all([inside, *own], axis=0)]
             if len(chosen):
+                n = len(chosen) * learner.responses_per_trial
+                bic = learner.n_parameters * np.log(n) - 2 * chosen.sum()
                 rows.append(
                     {PARTICIPANT: fit.participant, "model": fit.model.name, "subset": subset}
                     | learner.level
@@ -38,20 +42,37 @@ def subset_fits(
                         "log_likelihood": chosen.sum(),
                         "flags": ", ".join(learner.flags) or None,
                         "aic": 2 * learner.n_parameters - 2 * chosen.sum(),
-                        "bic": learner.n_parameters * np.log(len(chosen)) - 2 * chosen.sum(),
+                        "bic": np.nan if learner.bic is None else bic,
                     }
                 )
     return rows
 
 
-def comparison(fits: pd.DataFrame, by: list[str], criterion: str = "bic") -> pd.DataFrame:
-    """Means per model, level and subset. Models that tie for a participant share the win."""
+def with_evidence(fits: pd.DataFrame, criterion: str, joint: Collection[str] = ()) -> pd.DataFrame:
+    """Add the log evidence. `joint` models have seen more than the choices, and do not compete."""
     fits = fits.assign(draper=draper(fits["bic"], fits["n_parameters"]))
-    contest = [fits[key] for key in (PARTICIPANT, *by, "subset")]
-    best = fits[criterion] <= fits[criterion].groupby(contest).transform("min") + TIED_WITHIN
-    scores = fits.assign(
-        cost=-fits["log_likelihood"], won=best / best.groupby(contest).transform("sum")
-    )
+    evidence = LOG_EVIDENCE[criterion] * fits[criterion]
+    return fits.assign(evidence=evidence.mask(fits["model"].isin(joint)))
+
+
+def selection(fits: pd.DataFrame) -> pd.DataFrame:
+    """Random-effects selection per subset, on each participant's evidence summed over levels."""
+    tables = {
+        subset: select(rows.pivot_table("evidence", PARTICIPANT, "model", "sum", sort=False))
+        for subset, rows in fits.dropna(subset="evidence").groupby("subset", sort=False)
+        if rows["model"].nunique() > 1
+    }
+    if not tables:
+        return pd.DataFrame(columns=["subset", "model", *SELECTION])
+    return pd.concat(tables, names=["subset", "model"]).reset_index()
+
+
+def comparison(fits: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Means per model, level and subset. Models that tie for a participant share the win."""
+    contest, evidence = [fits[key] for key in (PARTICIPANT, *by, "subset")], fits["evidence"]
+    best = evidence >= evidence.groupby(contest).transform("max") - TIED_WITHIN
+    won = best / best.groupby(contest).transform("sum")
+    scores = fits.assign(cost=-fits["log_likelihood"], won=won.where(evidence.notna()))
     table = scores.groupby(["model", *by, "subset"], sort=False).agg(
         n_participants=(PARTICIPANT, "size"),
         n_trials=("n_trials", "mean"),
@@ -60,7 +81,7 @@ def comparison(fits: pd.DataFrame, by: list[str], criterion: str = "bic") -> pd.
         aic=("aic", "mean"),
         bic=("bic", "mean"),
         draper=("draper", "mean"),
-        n_best=("won", "sum"),
+        n_best=("won", lambda wins: wins.sum(min_count=1)),
         n_flagged=("flags", "count"),
     )
     return table.reset_index()

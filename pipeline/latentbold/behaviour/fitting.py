@@ -119,6 +119,7 @@ def _solved(problem: Problem) -> list[tuple[LearnerFit, Replay]]:
             level=learner.level,
             labels=learner.labels,
             n_trials=learner.trials.scored.sum(),
+            responses_per_trial=counts[number] / learner.trials.scored.sum(),
             n_parameters=shares[number].sum(),
             log_likelihood=log_likelihood,
             mc_error=replay.mc_error,

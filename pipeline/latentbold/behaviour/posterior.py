@@ -65,6 +65,10 @@ class Posterior:
     tables: dict[str, pd.DataFrame]
     """Those of `TABLES`."""
 
+    @property
+    def converged(self) -> bool:
+        return bool(self.tables["sampler"]["converged"].all())
+
     def of(self, participant: str, parameters: list[str]) -> dict[tuple[str, ...], np.ndarray]:
         """By condition, the (draws, parameters) over which latent variables are averaged."""
         number = self.coords["participant"].index(participant)

@@ -52,6 +52,7 @@ class LearnerFit(BaseModel):
     labels: dict[str, list[str]]
     """The options or items of each labelled column, in the order that the model indexed them."""
     n_trials: int
+    responses_per_trial: float = 1
     n_parameters: float
     """A parameter shared by several learners counts as a fraction in each."""
     log_likelihood: float

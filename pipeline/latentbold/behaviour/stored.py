@@ -55,7 +55,9 @@ class FittedModel:
         table = pd.DataFrame(
             {PARTICIPANT: participant, "model": self.model.name}
             | learner.level
-            | learner.model_dump(exclude={"level", "labels", "cells", "flags"})
+            | learner.model_dump(
+                exclude={"level", "labels", "cells", "flags", "responses_per_trial"}
+            )
             | {"draper": None, "flags": ", ".join(learner.flags) or None}
             for participant, fit in self.participants.items()
             for learner in fit.learners

@@ -14,6 +14,7 @@ from scipy.special import stdtr
 
 from latentbold.glm import noise
 from latentbold.glm.subspace import RANK_TOLERANCE, Subspace
+from latentbold.selection import SELECTION, select
 
 TIED_WITHIN = 1e-6
 
@@ -39,7 +40,8 @@ def evidence(
     """
     cleaned: dict[str, list[_Cleaned]] = {glm: [] for glm in runs[0].tasks}
     for run, values in zip(runs, series, strict=True):
-        rho = 0.0 if noise_model == "ols" else _coefficient(run.union(), values)
+        # From the residuals of all competitors together, so that none is favoured.
+        rho = 0.0 if noise_model == "ols" else ar_coefficient(run.union(), values)
         nuisance = Subspace(noise.whitened(run.nuisance, rho))
         y = nuisance.residuals(noise.whitened(values, rho))
         for glm, task in run.tasks.items():
@@ -65,11 +67,11 @@ class _Cleaned:
     nuisance: Subspace
 
 
-def _coefficient(union: Subspace, series: np.ndarray) -> float:
-    """From the residuals of all competitors together, so that none is favoured."""
-    residuals = union.residuals(series)
+def ar_coefficient(design: Subspace, series: np.ndarray) -> float:
+    """One series' AR(1) coefficient, corrected for what the design takes from its residuals."""
+    residuals = design.residuals(series)
     autocorrelation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
-    return float(noise.corrected(autocorrelation, union.basis))
+    return float(noise.corrected(autocorrelation, design.basis))
 
 
 def _beyond(nuisance: Subspace, columns: np.ndarray) -> np.ndarray:
@@ -147,10 +149,13 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
             continue
         best = scores.ge(scores.max(axis=1) - TIED_WITHIN, axis=0)
         wins = best.div(best.sum(axis=1), axis=0).sum()
+        selection = select(scores).drop(columns="n")
         for glm, gap in scores.sub(scores[scores.mean().idxmax()], axis=0).items():
             t = gap.mean() / gap.sem() if gap.sem() > 0 else np.nan
             counts = len(scores), len(everyone) - len(scores), wins[glm]
             p = 2 * stdtr(len(gap) - 1, -abs(t))
-            rows.append((roi, criterion, glm, *counts, gap.mean(), gap.sem(), t, p))
+            rows.append(
+                (roi, criterion, glm, *counts, gap.mean(), gap.sem(), t, p, *selection.loc[glm])
+            )
     columns = "roi criterion glm n n_missing n_best mean_difference se_difference t p"
-    return pd.DataFrame(rows, columns=columns.split())
+    return pd.DataFrame(rows, columns=[*columns.split(), *list(SELECTION)[1:]])

@@ -11,6 +11,7 @@ from latentbold.dataset.sample import EventSource
 from latentbold.plan.cohort import Cohort
 from latentbold.plan.job import Job
 from latentbold.study.analyses import Summary
+from latentbold.study.behaviour import HIERARCHICAL
 from latentbold.study.group import Hypothesis
 
 
@@ -18,11 +19,18 @@ class BehaviourJobs:
     def __init__(self, cohort: Cohort) -> None:
         self.cohort, self.study = cohort, cohort.study
         in_glms = [glm.model for glm in self.study.glms.values() if glm.model]
-        # Fitted one participant at a time, so that a newcomer reruns nobody else's first level.
-        self.fitted_singly = sorted({self.study.model_named(name).name for name in in_glms})
-        self.fitted_together = [
-            name for name in self.study.models if name not in self.fitted_singly
+        rules, models = self.study.behaviour, self.study.models
+        self.fitted_hierarchically = [
+            name
+            for name in models
+            if rules and rules.for_model(models[name]).method == HIERARCHICAL
         ]
+        others = set(models) - set(self.fitted_hierarchically)
+        # Fitted one participant at a time, so that a newcomer reruns nobody else's first level.
+        self.fitted_singly = sorted(
+            others & {self.study.model_named(name).name for name in in_glms}
+        )
+        self.fitted_together = sorted(others - set(self.fitted_singly))
 
     @cached_property
     def source(self) -> EventSource:

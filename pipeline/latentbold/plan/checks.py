@@ -95,6 +95,12 @@ class _Checks:
             return
         problems = check_behaviour(everyone, self.study.behaviour)
         self.problems += problems
+        if not problems:
+            from latentbold.plan.hierarchical_checks import check_hierarchical_jobs
+
+            check_hierarchical_jobs(
+                self.plan.hierarchical, self.events(self.cohort.task_named(None))
+            )
         for name, choice in self.study.models.items():
             with self.collecting():
                 model = load_model(choice)

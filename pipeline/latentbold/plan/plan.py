@@ -6,6 +6,7 @@ from pathlib import Path
 from latentbold import layout
 from latentbold.plan.behaviour_jobs import BehaviourJobs
 from latentbold.plan.cohort import Cohort
+from latentbold.plan.hierarchical_jobs import HierarchicalJobs
 from latentbold.plan.imaging_jobs import ImagingJobs
 from latentbold.plan.job import Job
 from latentbold.plan.recovery_jobs import RecoveryJobs
@@ -13,7 +14,9 @@ from latentbold.plan.trialwise_jobs import TrialwiseJobs
 from latentbold.resources import PACKAGE
 from latentbold.study.study import Study
 
-MODEL_TABLES = [layout.BEHAVIOUR / f"{name}.tsv" for name in ("fits", "parameters", "comparison")]
+MODEL_TABLES = [
+    layout.BEHAVIOUR / f"{name}.tsv" for name in ("fits", "parameters", "comparison", "selection")
+]
 
 
 class Plan:
@@ -22,6 +25,7 @@ class Plan:
         self.cohort = Cohort(study)
         self.behaviour = BehaviourJobs(self.cohort)
         self.imaging = ImagingJobs(self.cohort)
+        self.hierarchical = HierarchicalJobs(self.behaviour, self.imaging)
         self.recovery = RecoveryJobs(self.behaviour, self.imaging)
         self.trialwise = TrialwiseJobs(self.behaviour, self.imaging)
 
@@ -57,6 +61,7 @@ class Plan:
             case "fit":
                 return [
                     *MODEL_TABLES * bool(study.behaviour),
+                    *self.hierarchical.fit_outputs,
                     *[layout.analysis_dir("summaries")]
                     * bool(analyses.summaries or analyses.tests),
                     *(layout.analysis_dir("curve", name) for name in analyses.curves),
@@ -75,6 +80,7 @@ class Plan:
                 return [
                     *[layout.ROI] * imaging.has_rois,
                     *map(layout.comparison_dir, study.comparisons),
+                    *self.hierarchical.amplitude_outputs,
                     *(layout.analysis_dir("timecourse", name) for name in study.time_courses),
                 ]
             case "ppi":

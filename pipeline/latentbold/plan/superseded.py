@@ -27,11 +27,14 @@ def _superseded(plan: Plan, in_use: Collection[Path]) -> Iterator[Path]:
     wanted = {path for target in layout.TARGETS for path in plan.outputs(target)} | {*in_use}
     wanted |= {parent for path in wanted for parent in path.parents}
     owned = ["glm-*", "glm-*/*", "regressors/*", "regressors/*/*", "comparison-*", "analyses/*"]
+    owned += ["analyses/amplitudes-*/*"]
     for pattern in [*owned, "recovery/*", str(layout.ROI), str(layout.BEHAVIOUR)]:
         yield from (path for path in here.glob(f"{pattern}/") if path not in wanted)
     for folder in layout.BEHAVIOUR.glob("*/"):
         if folder.name in study.models:
             yield from _others(folder, set(plan.behaviour.participants))
+            if folder.name not in plan.hierarchical.models:
+                yield layout.posterior_dir(folder.name)
         elif any(folder.glob("sub-*/*_fit.json")):
             yield folder
     for name, comparison in study.comparisons.items():

@@ -3,26 +3,33 @@
 import pandas as pd
 
 from latentbold import layout
-from latentbold.behaviour.comparison import comparison, subset_fits
+from latentbold.behaviour.comparison import comparison, selection, subset_fits, with_evidence
+from latentbold.behaviour.posterior import CONVERGED
 from latentbold.behaviour.stored import read_fits
+from latentbold.selection import SELECTION
 from latentbold.study.behaviour import ALL_TRIALS, Criterion
 from latentbold.tables import read_table, write_table
 
 FITS = {
     "n_trials": "Trials in the likelihood: answered and scored.",
-    "n_parameters": "Fitted parameters; one shared between levels counts as a fraction in each.",
+    "n_parameters": "Fitted parameters; one shared between levels counts as a fraction in each. "
+    "For a hierarchical fit, WAIC's effective number.",
     "log_likelihood": "At the estimates, without priors. For a random learner, the mean over "
-    "streams of noise that the search did not use.",
+    "streams of noise that the search did not use. For a hierarchical fit, the summed log "
+    "posterior mean probability of each response.",
     "mc_error": "Monte Carlo standard error of log_likelihood; 0 for a deterministic model.",
-    "aic": "2 n_parameters - 2 log_likelihood.",
-    "bic": "n_parameters ln(n_trials) - 2 log_likelihood.",
-    "draper": "-log_likelihood + (n_parameters / 2) ln(n_trials / 2 pi).",
+    "aic": "2 n_parameters - 2 log_likelihood. For a hierarchical fit this is WAIC.",
+    "bic": "n_parameters ln(n) - 2 log_likelihood, for n scored responses; n/a if hierarchical.",
+    "draper": "-log_likelihood + (n_parameters / 2) ln(n / 2 pi).",
     "flags": "Reasons to distrust the estimates: on_bound, flat, one_answer, separation, "
     "not_converged.",
 }
 PARAMETERS = {
     "parameter": "A fitted parameter. Fixed ones are in the model's model.json.",
-    "estimate": "Its maximum likelihood or maximum a posteriori value.",
+    "estimate": "Its maximum likelihood or maximum a posteriori value, or its posterior mean.",
+    "ci_low": "Lower end of its central 95% posterior interval.",
+    "ci_high": "Upper end of that interval.",
+    "converged": CONVERGED,
 }
 COMPARISON = {
     "subset": "The trials scored, at the parameters fitted to all trials.",
@@ -33,8 +40,14 @@ COMPARISON = {
     "aic": "Mean AIC.",
     "bic": "Mean BIC.",
     "draper": "Mean of Draper's criterion, which is on the scale of neg_log_likelihood.",
-    "n_best": "Participants for whom this model is best by behaviour.criterion; ties are shared.",
+    "n_best": "Participants for whom this model is best by behaviour.criterion; ties are shared. "
+    "n/a for a joint model, and for one that lacks the criterion.",
     "n_flagged": "Participants whose fit has a flag in fits.tsv.",
+}
+FOR_SELECTION = {
+    "subset": COMPARISON["subset"],
+    "criterion": "The log evidence is -bic / 2, -aic / 2 or -draper, summed over levels.",
+    "converged": "0 if the sampler did not converge for one of the models.",
 }
 
 
@@ -57,5 +70,13 @@ def run(
     scores = pd.concat([fits.assign(subset=ALL_TRIALS), pd.DataFrame(parts)], ignore_index=True)
     write_table(layout.BEHAVIOUR / "fits.tsv", fits, FITS)
     write_table(layout.BEHAVIOUR / "parameters.tsv", parameters, PARAMETERS)
-    table = comparison(scores, fitted[0].rules.by, criterion)
+    scores = with_evidence(
+        scores, criterion, [one.model.name for one in fitted if one.choice.joint]
+    )
+    table = comparison(scores, fitted[0].rules.by)
     write_table(layout.BEHAVIOUR / "comparison.tsv", table, COMPARISON)
+    table = selection(scores)
+    sampled = parameters.reindex(columns=["model", "converged"])
+    doubtful = table["model"].isin(sampled.loc[sampled["converged"] == 0, "model"]).any()
+    table = table.assign(criterion=criterion, converged=not doubtful)
+    write_table(layout.BEHAVIOUR / "selection.tsv", table, SELECTION | FOR_SELECTION)

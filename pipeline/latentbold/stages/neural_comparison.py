@@ -4,6 +4,7 @@ from pathlib import Path
 
 from latentbold.glm.evidence import summarise
 from latentbold.glm.outputs import COMPARISON_COLUMNS, table_file
+from latentbold.selection import SELECTION
 from latentbold.tables import read_table, stack, write_table
 
 NAMES = ("roi", "glm", "glm_a", "glm_b", "regressor_a", "regressor_b")
@@ -19,4 +20,4 @@ def run(*, participants: dict[str, Path], folder: Path) -> None:
         for kind in ("evidence", "correlations")
     }
     for kind, table in (tables | {"summary": summarise(tables["evidence"])}).items():
-        write_table(folder / f"{kind}.tsv", table, COMPARISON_COLUMNS)
+        write_table(folder / f"{kind}.tsv", table, SELECTION | COMPARISON_COLUMNS)

@@ -12,6 +12,7 @@ from latentbold.study.events import EventRules, Exclusions
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm, NeuralComparison, resolve_extends
 from latentbold.study.group import Group
+from latentbold.study.hierarchical import Amplitudes
 from latentbold.study.recovery import Recovery
 from latentbold.study.rois import Roi, rois_needed
 from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section, StudyPath
@@ -64,6 +65,9 @@ class Study(Section):
     comparisons: dict[BidsLabel, NeuralComparison] = Field(
         {}, description="Comparisons of GLMs within ROIs, by name."
     )
+    amplitudes: dict[BidsLabel, Amplitudes] = Field(
+        {}, description="Single-trial ROI amplitudes, by name."
+    )
     time_courses: dict[BidsLabel, TimeCourse] = Field(
         {}, description="Effect-size time courses in ROIs, by name."
     )
@@ -110,6 +114,8 @@ class Study(Section):
         for name, course in self.time_courses.items():
             with located(f"time_courses.{name}"):
                 course.resolved(self.glms, self.rois)
+        if self.behaviour and self.behaviour.held_out:
+            models["behaviour.held_out.models"] = self.behaviour.held_out.models
         for key, names in models.items():
             with located(key):
                 for name in filter(None, names or []):
@@ -123,6 +129,9 @@ class Study(Section):
             with located(f"comparisons.{name}"):
                 self.competitors(comparison)
                 self.compared_rois(comparison)
+        for name in self.amplitudes:
+            with located(f"amplitudes.{name}"):
+                self.amplitude_parts(name)
         return self
 
     @property
@@ -156,6 +165,15 @@ class Study(Section):
         if not names:
             raise InputError("GLMs are compared within ROIs, and the study has none. Add `rois`.")
         return dict(map(self._fixed_roi, names))
+
+    def amplitude_parts(self, name: str) -> tuple[str, str, dict[str, Roi]]:
+        """The GLM, event and ROIs of an entry under `amplitudes`."""
+        given = self.amplitudes[name]
+        glm = match_name(given.glm, self.glms, "GLM")
+        names = given.rois or [name for name, roi in self.rois.items() if roi.is_fixed]
+        if not names:
+            raise InputError("amplitudes are those of ROIs, and the study has none. Add `rois`.")
+        return glm, given.event_in(self.glms[glm]), dict(map(self._fixed_roi, names))
 
     def _fixed_roi(self, name: str) -> tuple[str, Roi]:
         name = match_name(name, self.rois, "ROI")

@@ -1,0 +1,71 @@
+"""One participant's single-trial amplitudes in each region."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latentbold import layout
+from latentbold.dataset.prepared import load_prepared, shared_mask
+from latentbold.dataset.runs import Run
+from latentbold.dataset.sample import EventSource
+from latentbold.dataset.scan import read_scan
+from latentbold.errors import located
+from latentbold.glm.design import build_designs
+from latentbold.glm.rows import RUN
+from latentbold.glm.single_trials import event_rows, run_amplitudes
+from latentbold.glm.trials import collect_trials
+from latentbold.roi.regions import region_mask
+from latentbold.study.first_level import FirstLevel
+from latentbold.study.glms import Glm
+from latentbold.study.rois import Roi
+from latentbold.tables import write_table
+
+COLUMNS = {
+    "participant_id": "The participant.",
+    "row": "The row among the participant's events of all runs, counted from 0.",
+    RUN: "The run.",
+    "condition": "The regressor that holds the other trials of this kind.",
+    "onset": "Seconds from the start of the run.",
+    "roi": "The region, whose mean time series is modelled.",
+    "n_voxels": "Voxels of the region that all the participant's runs cover.",
+    "amplitude": "In the units of the first level. n/a for a trial that was missed, or that the "
+    "scan hardly covers, and for a region without voxels.",
+}
+
+
+def run(
+    *,
+    participant: str,
+    glm: Glm,
+    event: str,
+    rois: dict[str, Roi],
+    settings: FirstLevel,
+    runs: list[Run],
+    events: EventSource,
+    path: Path,
+) -> None:
+    with located(participant):
+        table, scans = events.read(participant), [read_scan(run, settings) for run in runs]
+        table = table.reset_index(drop=True)
+        trials = collect_trials(glm, table, scans)
+        rows = event_rows(event, glm.events[event], table).rename_axis("row").reset_index()
+        prepared = {run.name: load_prepared(layout.prepared_dir(run.stem)) for run in runs}
+        mask, affine = shared_mask(prepared), prepared[runs[0].name].affine
+        designs = build_designs(trials, scans, glm, settings)
+    regions = {name: region_mask(roi, mask.shape, affine) & mask for name, roi in rois.items()}
+
+    found, conditions = {}, set(rows["condition"])
+    for design in designs:
+        name = design.scan.name
+        own = [r for r in trials.regressors if r.run == name and r.name in conditions]
+        series = {roi: prepared[name].within(at).mean(1) for roi, at in regions.items() if at.any()}
+        for each in run_amplitudes(design, own, series, settings):
+            found |= each.set_index([RUN, "condition", "onset", "roi"])["amplitude"].to_dict()
+    sizes = {roi: region.sum() for roi, region in regions.items()}
+    amplitudes = [
+        (participant, row, *trial, roi, sizes[roi], found.get((*trial, roi), np.nan))
+        for roi, (row, *trial) in product(regions, rows.itertuples(index=False))
+    ]
+    write_table(path, pd.DataFrame(amplitudes, columns=list(COLUMNS)), COLUMNS)

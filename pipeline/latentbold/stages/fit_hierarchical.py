@@ -1,0 +1,32 @@
+"""Fit one model to everyone at once, and write the posterior and each participant's results."""
+
+from latentbold import layout
+from latentbold.behaviour.hierarchical.fitting import fit_together
+from latentbold.behaviour.jobs import prepare_jax
+from latentbold.behaviour.signals import AmplitudeFiles, events_with
+from latentbold.behaviour.stored import write_fit
+from latentbold.dataset.sample import EventSource
+from latentbold.models.loader import load_model
+from latentbold.study.behaviour import ModelChoice, TrialRules
+from latentbold.tables import write_table
+
+
+def run(
+    *,
+    source: EventSource,
+    rules: TrialRules,
+    model: ModelChoice,
+    amplitudes: AmplitudeFiles,
+    threads: int = 1,
+) -> None:
+    prepare_jax(layout.WORK / "compiled")
+    loaded = load_model(model)
+    fitted, latents = fit_together(events_with(amplitudes, source), rules, loaded, threads)
+    assert fitted.posterior
+    fitted.posterior.save(layout.posterior_dir(model.name))
+    origin = " Posterior mean" + ("." if fitted.posterior.converged else " of an unconverged fit.")
+    descriptions = {name: text + origin for name, text in loaded.exported.items()}
+    for participant, fit in fitted.participants.items():
+        write_fit(layout.BEHAVIOUR / model.name, fit, model)
+        path = layout.latent_events(model.name, participant)
+        write_table(path, latents[participant], descriptions)

@@ -1,0 +1,62 @@
+"""Fit one model without each fold's trials, and score its predictions of them."""
+
+import pandas as pd
+
+from latentbold import layout
+from latentbold.behaviour.fitting import fit_participant
+from latentbold.behaviour.held_out import PARTICIPANTS, predicted, scoring, training
+from latentbold.behaviour.inputs import trial_table
+from latentbold.behaviour.jobs import for_each, prepare_jax
+from latentbold.behaviour.records import NOT_CONVERGED, ParticipantFit
+from latentbold.behaviour.signals import AmplitudeFiles, events_with
+from latentbold.behaviour.stored import PARTICIPANT
+from latentbold.dataset.sample import EventSource
+from latentbold.models.loader import load_model
+from latentbold.models.model import P_RESPONSE, Model
+from latentbold.study.behaviour import HIERARCHICAL, ModelChoice, TrialRules
+from latentbold.study.hierarchical import HeldOut
+from latentbold.tables import write_table
+
+
+def run(
+    *,
+    source: EventSource,
+    rules: TrialRules,
+    model: ModelChoice,
+    amplitudes: AmplitudeFiles,
+    settings: HeldOut,
+    threads: int = 1,
+) -> None:
+    prepare_jax(layout.WORK / "compiled")
+    loaded, everyone, rows = load_model(model), events_with(amplitudes, source), []
+    p_response = loaded.choice.rename.get(P_RESPONSE, P_RESPONSE)
+    for fold in settings.trials:
+        fits = _fitted(everyone, training(rules, fold), loaded, threads)
+        for participant, events in everyone.items():
+            (fit, latents), table = (
+                fits[participant],
+                trial_table(events, scoring(rules, fold), loaded),
+            )
+            rows.append(
+                {PARTICIPANT: participant, "model": model.name, "fold": fold}
+                | predicted(latents, latents[p_response], table.first_rows[table.scored], settings)
+                | {"converged": all(NOT_CONVERGED not in each.flags for each in fit.learners)}
+            )
+    write_table(layout.held_out_table(model.name), pd.DataFrame(rows), PARTICIPANTS)
+
+
+def _fitted(
+    everyone: dict[str, pd.DataFrame], rules: TrialRules, model: Model, threads: int
+) -> dict[str, tuple[ParticipantFit, pd.DataFrame]]:
+    if rules.method == HIERARCHICAL:
+        from latentbold.behaviour.hierarchical.fitting import fit_together
+
+        fitted, latents = fit_together(everyone, rules, model, threads)
+        return {name: (fit, latents[name]) for name, fit in fitted.participants.items()}
+    fits = {}
+
+    def fit_one(name: str) -> None:
+        fits[name] = fit_participant(everyone[name], rules, model, name)
+
+    for_each(fit_one, list(everyone), f"Fitting {model.name} without held-out trials", threads)
+    return fits

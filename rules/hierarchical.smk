@@ -1,0 +1,53 @@
+rule estimate_amplitudes:
+    """One participant's single-trial amplitudes in each ROI."""
+    input: inputs(plan.hierarchical.amplitudes)
+    output: directory(layout.amplitudes_table("{name}", "{participant}").parent)
+    params: job=settings(plan.hierarchical.amplitudes)
+    log: "logs/amplitudes/{name}_{participant}.log"
+    resources: mem_mb=1500
+    run: run_in_process(params.job, log, threads)
+
+
+rule fit_hierarchically:
+    """One model's posterior, given everyone's choices and any signals declared with it."""
+    input: inputs(plan.hierarchical.fit)
+    output:
+        directory(layout.posterior_dir("{model}")),
+        [directory(folder) for folder in plan.behaviour.fit_dirs("{model}")],
+    wildcard_constraints: model=one_of(plan.hierarchical.models)
+    params: job=settings(plan.hierarchical.fit)
+    log: "logs/fit/{model}.log"
+    threads: 4
+    resources: mem_mb=4000
+    run: run_in_process(params.job, log, threads)
+
+
+rule gather_posteriors:
+    """The hierarchical fits side by side, with WAIC and LOO."""
+    input: inputs(plan.hierarchical.posteriors)
+    output: directory(layout.analysis_dir("hierarchical"))
+    params: job=settings(plan.hierarchical.posteriors)
+    log: "logs/fit/posteriors.log"
+    resources: mem_mb=2000
+    run: run_in_process(params.job, log, threads)
+
+
+rule predict_held_out:
+    """One model's predictions of trials that its fit left out."""
+    input: inputs(plan.hierarchical.held_out)
+    output: directory(layout.held_out_table("{model}").parent)
+    params: job=settings(plan.hierarchical.held_out)
+    log: "logs/held_out/{model}.log"
+    threads: 4
+    resources: mem_mb=4000
+    run: run_in_process(params.job, log, threads)
+
+
+rule compare_held_out:
+    """The models side by side on held-out trials."""
+    input: inputs(plan.hierarchical.held_out_summary)
+    output: directory(layout.analysis_dir("heldout"))
+    params: job=settings(plan.hierarchical.held_out_summary)
+    log: "logs/held_out.log"
+    resources: mem_mb=1000
+    run: run_in_process(params.job, log, threads)
