@@ -97,6 +97,14 @@ def reads_missing(expression: str, table: pd.DataFrame) -> pd.Series:
     return unknown
 
 
+def sides_of_difference(expression: str) -> tuple[str, str]:
+    """The a and b of `a - b`."""
+    match parse(expression):
+        case ast.BinOp(left=left, op=ast.Sub(), right=right):
+            return ast.unparse(left), ast.unparse(right)
+    raise InputError(f"'{expression}' must be a difference here. Write it as a - b.")
+
+
 def _is_column(expression: str, columns: Iterable[str]) -> bool:
     return not NUMBER.fullmatch(expression) and expression.casefold() in map(str.casefold, columns)
 

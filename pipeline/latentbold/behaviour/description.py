@@ -66,4 +66,9 @@ def _search(model: Model) -> str:
             f"Nelder-Mead on fixed noise{start}, with the likelihood and latent variables averaged "
             f"over {FRESH_STREAMS} fresh streams of noise"
         )
-    return "L-BFGS-B from several starts" if model.differentiable else "differential evolution"
+    if model.differentiable:
+        return "L-BFGS-B from several starts"
+    return (
+        f"differential evolution in {model.populations} population{'s' * (model.populations > 1)}, "
+        "with ties going to the fit nearest the middle of the bounds"
+    )

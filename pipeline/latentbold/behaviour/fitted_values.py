@@ -1,6 +1,6 @@
 """Fitted parameters and fit measures as covariates, named <model>_<value>[_<level>]."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -9,15 +9,25 @@ from latentbold.behaviour.summaries import ALL, covariate_name, levels
 from latentbold.expressions import holds
 from latentbold.study.behaviour import TrialRules
 
-MEASURES = ["log_likelihood", "aic", "bic"]
+MEASURES = ["log_likelihood", "aic", "bic", "draper"]
 
 
 def fitted_values(fitted: FittedModel) -> pd.DataFrame:
-    """One row per participant. Without a level, parameters are averaged and measures summed."""
-    rules, fits = fitted.rules, fitted.fits
-    measures = fits.melt([PARTICIPANT, *rules.by], MEASURES, "parameter", "estimate")
+    """One row per participant. Without a level, parameters are averaged and measures summed.
+
+    The measure flat_<parameter> counts the fits that leave that parameter unidentified.
+    """
+    rules, fits, parameters = fitted.rules, fitted.fits, fitted.parameters
+    flags = fits["flags"].fillna("").str.split(", ")
+    flat = {
+        f"flat_{name}": [float(f"flat:{name}" in own) for own in flags]
+        for name in parameters["parameter"].unique()
+    }
+    measures = fits.assign(**flat).melt(
+        [PARTICIPANT, *rules.by], [*MEASURES, *flat], "parameter", "estimate"
+    )
     parts = [
-        _wide(fitted.model.name, fitted.parameters, rules.by + rules.parameters_by, "mean"),
+        _wide(fitted.model.name, parameters, rules.by + rules.parameters_by, "mean"),
         _wide(fitted.model.name, measures, rules.by, "sum"),
     ]
     return pd.concat(parts, axis=1)
@@ -32,11 +42,12 @@ def _wide(model: str, long: pd.DataFrame, by: Sequence[str], pooled: str) -> pd.
 
 
 def value_names(
-    model: str, parameters: Iterable[str], events: pd.DataFrame, rules: TrialRules
+    model: str, parameters: Sequence[str], events: pd.DataFrame, rules: TrialRules
 ) -> list[str]:
     """The columns that `fitted_values` will have once the model is fitted to these events."""
     trials = events[holds(rules.trials, events)]
-    kinds = [(parameters, rules.by + rules.parameters_by), (MEASURES, rules.by)]
+    measures = [*MEASURES, *(f"flat_{name}" for name in parameters)]
+    kinds = [(parameters, rules.by + rules.parameters_by), (measures, rules.by)]
     return [
         covariate_name(f"{model}_{value}", level)
         for values, by in kinds

@@ -11,7 +11,6 @@ from latentbold.models.model import P_RESPONSE, Model
 NEAR_BOUND = 1e-3
 # In log likelihood: the drop at one standard error.
 FLAT_WITHIN = 0.5
-TIED_WITHIN = 1e-4
 FAR_APART = 0.1
 SURE, MOSTLY = 0.999, 0.75
 
@@ -19,11 +18,12 @@ SURE, MOSTLY = 0.999, 0.75
 def slot_flags(problem: Problem, optimum: Optimum) -> list[list[str]]:
     """For each fitted number, whether it lies on a bound, and whether the data leave it open.
 
-    It is open if its whole range fits about equally well, or if tied searches ended far apart.
+    It is open if its whole range fits about equally well, or if the search found ties far apart.
     """
     point = optimum.point
-    ties = [end.point for end in optimum.rivals if end.cost < optimum.cost + TIED_WITHIN]
-    scatter = np.ptp([point, *ties], axis=0)
+    scatter = np.ptp(
+        np.vstack([point, np.reshape(optimum.ties, (len(optimum.ties), len(point)))]), axis=0
+    )
     best = problem.log_likelihood(point)
 
     def is_flat(slot: int) -> bool:

@@ -12,11 +12,20 @@ from latentbold.errors import InputError
 from latentbold.models import engine
 from latentbold.models.mistakes import explained
 from latentbold.models.model import Model
+from latentbold.models.trial import Trials
 
 PRIOR_STEP = 1e-7
+# A whole population is worth compiling for more lengths, to spare it some padding.
+POPULATION_PAD_TO = 16
 
 _value = jax.jit(engine.log_likelihood, static_argnums=0)
 _value_and_gradient = jax.jit(jax.value_and_grad(engine.log_likelihood, 1), static_argnums=0)
+
+
+@jax.jit(static_argnums=(0, 1))
+def _values(model: Model, length: int, parameters: np.ndarray, trials: Trials) -> jax.Array:
+    shortened = jax.tree.map(lambda column: column[:length], trials)
+    return jax.vmap(lambda one: engine.log_likelihood(model, one, shortened))(parameters)
 
 
 class Problem:
@@ -75,6 +84,16 @@ class Problem:
         """Minus the log likelihood, and for MAP minus the log prior."""
         return -self.log_likelihood(point) - self._log_priors(point).sum()
 
+    def costs(self, points: np.ndarray) -> np.ndarray:
+        """`cost` at each row of `points`, for a model that draws no noise."""
+        values, total = self.values(points), -self._log_priors(points).sum(axis=0)
+        for learner, slots, (trials, _) in zip(
+            self.learners, self.slots_of, self._data, strict=True
+        ):
+            length = len(learner.positions) + -len(learner.positions) % POPULATION_PAD_TO
+            total -= np.asarray(_values(self.model, length, values[:, slots], trials))
+        return total
+
     def log_likelihood(self, point: np.ndarray) -> float:
         if self.smooth and self.names:
             # Compiling a second function would cost more than the unused gradient does.
@@ -118,7 +137,9 @@ class Problem:
         return total, gradient * self._span * np.where(self._log, values, 1)
 
     def _log_priors(self, point: np.ndarray) -> np.ndarray:
-        if not self.use_priors:
-            return np.zeros(len(point))
-        pairs = zip(self._parameters, self.values(point), strict=True)
-        return np.array([p.prior.log_density(x, p.low, p.high) if p.prior else 0 for p, x in pairs])
+        """One row per slot, and for several points one column for each."""
+        densities = np.zeros(point.T.shape)
+        if self.use_priors:
+            for slot, (p, x) in enumerate(zip(self._parameters, self.values(point).T, strict=True)):
+                densities[slot] = p.prior.log_density(x, p.low, p.high) if p.prior else 0
+        return densities

@@ -1,11 +1,12 @@
 """Finding a problem's best point, by the method that its likelihood allows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize
 
+from latentbold.behaviour.evolution import evolve
 from latentbold.behaviour.latents import learner_seed
 from latentbold.behaviour.problem import Problem
 
@@ -15,7 +16,7 @@ EDGES = (0.01, 0.99)
 # L-BFGS-B's first step has length 1, which should cross a tenth of the range and not all of it.
 STRETCH = 10.0
 LARGEST_GRADIENT = 0.05
-EVOLUTION_RESTARTS = 4
+TIED_WITHIN = 1e-4
 NOISY_SCREENED_PER_PARAMETER = 4
 NOISY_STEPS_PER_PARAMETER = 100
 NOISY_FIRST_STEP, NOISY_LAST_STEP = 0.15, 0.025
@@ -28,8 +29,8 @@ class Optimum:
     point: np.ndarray
     cost: float
     converged: bool = True
-    rivals: list["Optimum"] = field(default_factory=list)
-    """Where the other starts ended."""
+    ties: Sequence[np.ndarray] | np.ndarray = ()
+    """Other points found that fit as well."""
 
 
 def search(problem: Problem) -> Optimum:
@@ -38,17 +39,17 @@ def search(problem: Problem) -> Optimum:
         return Optimum(_screened(problem, np.empty((1, 0)))[0], problem.cost(np.empty(0)))
     if problem.model.random:
         return _noisy_search(problem, rng)
+    if not problem.smooth:
+        return _evolution(problem, rng)
     candidates = _screened(problem, _spread(problem, SCREENED_PER_PARAMETER, rng))
-    if problem.smooth:
-        n_starts = FEWEST_STARTS + len(problem.names)
-        # The best candidates often share one basin, so as many starts again come from further down.
-        further = np.linspace(n_starts, len(candidates) * 3 // 4, n_starts).astype(int)
-        ends = [_descent(problem, candidates[rank]) for rank in (*range(n_starts), *further)]
-        ends += [_descent(problem, start) for start in _at_edges(min(ends, key=_cost).point)]
-    else:
-        ends = [_evolution(problem, start, rng) for start in candidates[:EVOLUTION_RESTARTS]]
+    n_starts = FEWEST_STARTS + len(problem.names)
+    # The best candidates often share one basin, so as many starts again come from further down.
+    further = np.linspace(n_starts, len(candidates) * 3 // 4, n_starts).astype(int)
+    ends = [_descent(problem, candidates[rank]) for rank in (*range(n_starts), *further)]
+    ends += [_descent(problem, start) for start in _at_edges(min(ends, key=_cost).point)]
     best = min(ends, key=_cost)
-    return Optimum(best.point, best.cost, best.converged, ends)
+    ties = [end.point for end in ends if end.cost < best.cost + TIED_WITHIN]
+    return Optimum(best.point, best.cost, best.converged, ties)
 
 
 def _cost(end: Optimum) -> float:
@@ -106,12 +107,14 @@ def _descent(problem: Problem, start: np.ndarray) -> Optimum:
     return Optimum(result.x / STRETCH, result.fun, bool(converged))
 
 
-def _evolution(problem: Problem, start: np.ndarray, rng: np.random.Generator) -> Optimum:
-    bounds = [(0, 1)] * len(start)
-    result = optimize.differential_evolution(
-        _finite_cost(problem), bounds, x0=start, rng=rng, tol=0, atol=1e-3, polish=False
-    )
-    return Optimum(result.x, result.fun, result.success)
+def _evolution(problem: Problem, rng: np.random.Generator) -> Optimum:
+    def costs(points: np.ndarray) -> np.ndarray:
+        found = problem.costs(points)
+        if np.isnan(found).any():
+            problem.refuse_nan(points[np.isnan(found).argmax()])
+        return np.minimum(found, IMPOSSIBLE)
+
+    return Optimum(**vars(evolve(costs, len(problem.names), problem.model.populations, rng)))
 
 
 def _noisy_search(problem: Problem, rng: np.random.Generator) -> Optimum:

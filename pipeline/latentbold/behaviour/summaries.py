@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from latentbold.errors import InputError, listing
-from latentbold.expressions import columns_used, evaluate, holds, numbers
+from latentbold.expressions import evaluate, holds, numbers, reads_missing
+from latentbold.models.model import TRIAL_LOG_LIKELIHOOD
 from latentbold.study.analyses import Summary
-from latentbold.tables import labels
+from latentbold.tables import labels, originals
 
 ALL = "all"
 MOST_LEVELS = 200
@@ -20,12 +21,13 @@ MOST_LEVELS_IN_PAIRS = 6
 def measured(expression: str, rows: pd.DataFrame) -> pd.Series:
     """The expression's value, and n/a where it reads n/a.
 
-    A missed trial must not count as an error in `chosen == winner`.
+    A missed trial must not count as an error in `chosen == winner`, nor a first trial as a switch
+    in `chosen != previous(chosen)`.
     """
     values = numbers(expression, rows)
     if "missing(" in expression.replace(" ", "").casefold():
         return values
-    return values.where(rows[columns_used(expression, rows.columns)].notna().all(axis=1))
+    return values.mask(reads_missing(expression, rows))
 
 
 def levels(by: Sequence[str], rows: pd.DataFrame) -> pd.Series:
@@ -52,9 +54,12 @@ def covariate_name(name: str, level: str) -> str:
 
 
 def selected(where: str | None, rows: pd.DataFrame) -> pd.Series:
+    """The rows that meet the condition, with exactly duplicated events counted once."""
     if not (wanted := holds(where, rows)).any():
         raise InputError(f"no row meets `where: {where}`.")
-    return wanted
+    # A fit gives a trial's log likelihood to the first of its rows only.
+    original = originals(rows.drop(columns=TRIAL_LOG_LIKELIHOOD, errors="ignore"))
+    return wanted & (original == np.arange(len(rows)))
 
 
 def summarise(summary: Summary, rows: pd.DataFrame) -> pd.DataFrame:
@@ -110,10 +115,11 @@ def compare_levels(
         absent = ", ".join(name for name in participants if name not in tested)
         row: dict[str, Any] = {"comparison": comparison, "kind": kind, "n": len(tested)}
         row["left_out"] = f"{absent}: no value" if absent else None
-        yield row | (_t_test(*samples) if min(map(len, samples)) > 1 else {})
+        yield row | (t_test(*samples) if min(map(len, samples)) > 1 else {})
 
 
-def _t_test(*samples: pd.Series) -> dict[str, float]:
+def t_test(*samples: pd.Series) -> dict[str, float]:
+    """One sample against zero, or two against each other by Welch's test."""
     from scipy import stats  # slow to import, and most users of this module test nothing
 
     if len(samples) == 1:

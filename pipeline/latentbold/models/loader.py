@@ -17,12 +17,11 @@ from latentbold.models.interface import Column, Latent, Parameter, Response, Set
 from latentbold.models.mistakes import explained
 from latentbold.models.model import Model, adjusted
 from latentbold.models.trial import Trial
-from latentbold.study.behaviour import ModelChoice
+from latentbold.study.behaviour import MOST_POPULATIONS, ModelChoice
 
 ModelLike = Model | ModelChoice | str | Path | dict[str, Any]
 SWITCHES = ("MISSED_TRIALS_TEACH", "DIFFERENTIABLE", "POPULATIONS", "RANDOM")
 KEYS = (*SWITCHES, "WARM_START", "SETTINGS", "LATENTS")
-MOST_POPULATIONS = 1000
 
 
 def load_model(model: ModelLike) -> Model:

@@ -37,7 +37,7 @@ class Model:
     trial: Callable[..., Any]
     missed_trials_teach: bool = False
     differentiable: bool = True
-    populations: int = 16
+    populations: int = 32
     random: bool = False
     warm_start: "Model | None" = None
     precompute: Callable[..., Any] | None = None
@@ -92,7 +92,7 @@ class Model:
 
 
 def adjusted(model: Model) -> Model:
-    """Apply the keys of `model.choice`: fix, free, bounds, settings, shared and rename."""
+    """Apply the keys of `model.choice` that change the model or its search."""
     choice = model.choice
     parameters = _parameters(model)
     changed = {
@@ -102,6 +102,11 @@ def adjusted(model: Model) -> Model:
         name: kind for name, kind in model.columns.items() if kind.used_by in {None, *changed}
     }
     model = replace(model, parameters=parameters, columns=columns, settings=_settings(model))
+    if choice.populations and (model.differentiable or model.random):
+        raise InputError(
+            "populations is for a likelihood with jumps, which this is not. Remove it."
+        )
+    model = replace(model, populations=choice.populations or model.populations)
     with located("shared"):
         shared = tuple(match_name(name, model.free, "fitted parameter") for name in choice.shared)
     with located("rename"):

@@ -6,6 +6,7 @@ from functools import cache
 
 import pandas as pd
 
+from latentbold.behaviour.across_participants import check_test
 from latentbold.dataset.participants import participant_facts, rows_by_participant
 from latentbold.dataset.runs import Run
 from latentbold.dataset.scan import Scan, read_scan
@@ -13,7 +14,7 @@ from latentbold.errors import InputError, listing, located
 from latentbold.expressions import columns_used
 from latentbold.files import require
 from latentbold.glm.checks import check_contrasts, check_glm, regressor_names
-from latentbold.glm.group.checks import check_group, check_hypothesis
+from latentbold.glm.group.checks import check_group
 from latentbold.plan.output import check_output_dir
 from latentbold.plan.plan import Plan
 from latentbold.roi.checks import check_rois
@@ -227,5 +228,4 @@ class _Checks:
         self.problems += check_group(study.group, study.rois, contrasts, facts, later)
         for name, test in study.analyses.tests.items():
             with self.collecting(), located(f"analyses.tests.{name}"):
-                check_hypothesis(test, facts, later)
-                columns_used(test.outcome, [*facts.columns, *later, *test.columns])
+                check_test(test, facts, later)

@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from latentbold import layout
-from latentbold.behaviour.summaries import compare_levels, measured
+from latentbold.behaviour.across_participants import run_test
+from latentbold.behaviour.summaries import compare_levels
 from latentbold.errors import located
 from latentbold.glm.group import regression
-from latentbold.glm.group.design import DESIGN_COLUMNS, build_design, describe_left_out
+from latentbold.glm.group.design import DESIGN_COLUMNS
 from latentbold.stages.measures import Measures
 from latentbold.study.analyses import BehaviourTest
 from latentbold.tables import write_table
@@ -24,7 +25,8 @@ VALUES = {
 TESTS = {
     "name": "The summary or test in the study file.",
     "comparison": "What is tested.",
-    "kind": "one-sample, paired, Welch, or design for a test with a formula.",
+    "kind": "one-sample, paired, Welch, Wilcoxon (whose estimate is the median), or for a test "
+    "with a formula: design (least squares), robust or mixed.",
     **regression.RESULT_COLUMNS,
     "tail": DESIGN_COLUMNS["tail"],
     "left_out": DESIGN_COLUMNS["left_out"],
@@ -51,17 +53,6 @@ def run(*, measures: Measures, tests: dict[str, BehaviourTest]) -> None:
 def _across_participants(
     tests: dict[str, BehaviourTest], covariates: pd.DataFrame
 ) -> Iterator[dict[str, Any]]:
-    covariates = covariates.assign(participant_id=covariates.index).rename_axis(None)
     for name, test in tests.items():
         with located(f"analyses.tests.{name}"):
-            outcome = measured(test.outcome, covariates)
-            design = build_design(test, covariates[outcome.notna()])
-        absent = dict.fromkeys(outcome.index[outcome.isna()], "no outcome")
-        yield {
-            "name": name,
-            "comparison": f"{test.outcome}: {design.tested}",
-            "kind": "design" if test.design else "one-sample",
-            **regression.test(outcome, design),
-            "tail": design.tail,
-            "left_out": describe_left_out(absent | design.left_out),
-        }
+            yield {"name": name} | run_test(test, covariates)

@@ -79,8 +79,8 @@ class BehaviourTest(Hypothesis):
     )
     within: dict[str, list[str]] = Field(
         {},
-        description="A repeated factor and its levels, such as {wave: [first, second]}, for a mixed "
-        "model with an intercept per participant. A name x then stands for x_first and x_second.",
+        description="A repeated factor and its levels, such as {wave: [first, second]}, for a "
+        "mixed model with participants' intercepts. A name x then stands for x_first and x_second.",
     )
 
     @model_validator(mode="after")

@@ -14,6 +14,7 @@ from latentbold.study.section import AnyCase, OneOrMore, Section, StudyPath, fro
 
 ALL_TRIALS = "all"
 BASELINE = "chance"
+MOST_POPULATIONS = 1000
 HIERARCHICAL = "hierarchical"
 RESULT_COLUMNS = frozenset({"participant_id", "model", "subset", "parameter", "estimate", "flags"})
 
@@ -66,6 +67,13 @@ class ModelChoice(Section):
     )
     settings: dict[str, float] = Field(
         {}, description="New values for the model's constants, such as the number of particles."
+    )
+    populations: int | None = Field(
+        None,
+        ge=1,
+        le=MOST_POPULATIONS,
+        description="For a likelihood with jumps: how many independent populations search it. "
+        "Time grows in proportion. By default the model's own number.",
     )
     columns: dict[str, str] = Field(
         {}, description="Like `behaviour.columns`, for this model alone."

@@ -1,0 +1,168 @@
+"""Tests on one value per participant, or on one per participant and level of a repeated factor."""
+
+import warnings
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from latentbold.behaviour.summaries import covariate_name, measured, t_test
+from latentbold.errors import InputError, listing
+from latentbold.expressions import columns_used, sides_of_difference
+from latentbold.glm.group import regression
+from latentbold.glm.group.checks import check_hypothesis
+from latentbold.glm.group.design import (
+    Design,
+    TooFewParticipants,
+    build_design,
+    describe_left_out,
+    with_derived,
+)
+from latentbold.study.analyses import BehaviourTest
+
+Row = dict[str, Any]
+PARTICIPANT = "participant_id"
+
+
+def run_test(test: BehaviourTest, covariates: pd.DataFrame) -> Row:
+    """One row of tests.tsv. `covariates` has one row per participant, indexed by label."""
+    table = covariates.assign(participant_id=covariates.index).rename_axis(None)
+    table = _by_level(test, table) if test.within else table
+    table, test = with_derived(table, test.columns), test.model_copy(update={"columns": {}})
+    if test.method == "welch":
+        return _welch(test, table)
+    outcome = measured(test.outcome, table)
+    design = build_design(test, table[outcome.notna()])
+    left_out = dict.fromkeys(outcome.index[outcome.isna()], "no outcome") | design.left_out
+    outcome, tested = outcome[design.participants], design.tested
+    if test.within:
+        kind, result = "mixed", _mixed(outcome, design, table.loc[outcome.index, PARTICIPANT])
+    elif test.method == "robust":
+        kind, (result, outliers) = "robust", _robust(outcome, design)
+        left_out |= dict.fromkeys(outliers, "outlier, given no weight")
+    elif test.method == "wilcoxon":
+        kind, tested, result = "Wilcoxon", "median", _signed_ranks(outcome, design)
+    else:
+        kind, result = "design" if test.design else "one-sample", regression.test(outcome, design)
+    return _row(test, tested, kind, left_out) | result
+
+
+def check_test(test: BehaviourTest, facts: pd.DataFrame, later: Collection[str]) -> None:
+    """Raise InputError for a wrong name. `later` names the covariates that jobs add to `facts`."""
+    if test.within:
+        known = facts.assign(**dict.fromkeys([*later, PARTICIPANT], np.nan))
+        facts = _by_level(test, known.reindex(facts.index if len(facts) else [""]))
+    check_hypothesis(test, facts.drop(columns=list(later), errors="ignore"), later)
+    columns_used(test.outcome, [*facts.columns, *later, *test.columns])
+    if test.method == "welch":
+        sides_of_difference(test.outcome)
+
+
+def _row(test: BehaviourTest, tested: str, kind: str, left_out: dict[str, str]) -> Row:
+    return {
+        "comparison": f"{test.outcome}: {tested}",
+        "kind": kind,
+        "tail": test.tail,
+        "left_out": describe_left_out(left_out),
+    }
+
+
+def _by_level(test: BehaviourTest, table: pd.DataFrame) -> pd.DataFrame:
+    """One row per participant and level, on which a covariate x holds the values of x_<level>."""
+    ((factor, levels),) = test.within.items()
+    spellings = {name.casefold(): name for name in table.columns}
+    if factor.casefold() in spellings:
+        raise InputError(f"within: '{factor}' is a covariate already. Choose another name.")
+
+    def at(stem: str, level: str) -> str:
+        return spellings.get(covariate_name(stem, level).casefold(), "")
+
+    suffix = f"_{levels[0]}".casefold()
+    stems = [name[: -len(suffix)] for name in table.columns if name.casefold().endswith(suffix)]
+    stems = [stem for stem in stems if all(at(stem, level) for level in levels)]
+    parts = []
+    for level in levels:
+        own = pd.DataFrame(
+            {stem: table[at(stem, level)] for stem in stems} | {factor: level}, table.index
+        )
+        rows = pd.concat([table.drop(columns=stems, errors="ignore"), own], axis=1)
+        parts.append(rows.rename(index=f"{{}} at {level}".format))
+    long = pd.concat(parts)
+    names = [*long.columns, *test.columns]
+    read = [x for text in (test.outcome, *test.columns.values()) for x in columns_used(text, names)]
+    if not set(read) & set(stems):
+        raise InputError(
+            f"within: '{test.outcome}' reads nothing with a value at each of {listing(levels)}. "
+            "Name a summary or fitted value without its level, and check the levels' spelling."
+        )
+    return long
+
+
+def _welch(test: BehaviourTest, table: pd.DataFrame) -> Row:
+    sides = [measured(side, table).dropna() for side in sides_of_difference(test.outcome)]
+    designs = [build_design(test, table.loc[side.index]) for side in sides]
+    samples = [side[design.participants] for side, design in zip(sides, designs, strict=True)]
+    tested = samples[0].index.union(samples[1].index)
+    left_out = dict.fromkeys(table.index.difference(tested), "no outcome")
+    left_out |= {who: why for d in designs for who, why in d.left_out.items() if who not in tested}
+    result = t_test(*samples)
+    p = regression.p_values(np.array(result["t"]), np.array(result["df"]), test.tail)
+    return _row(test, "means", "Welch", left_out) | result | {"n": len(tested), "p": float(p)}
+
+
+def _signed_ranks(values: pd.Series, design: Design) -> Row:
+    """The median, its interval from order statistics, and Wilcoxon's p with zeros set aside."""
+    from scipy import stats  # slow to import, like statsmodels, and the checks need neither
+
+    side = {"both": "two-sided", "positive": "greater", "negative": "less"}[design.tail]
+    low, high = stats.quantile_test(values).confidence_interval()
+    p = stats.wilcoxon(values, alternative=side).pvalue if values.any() else np.nan
+    return {"n": len(values), "estimate": values.median(), "ci_low": low, "ci_high": high, "p": p}
+
+
+def _robust(values: pd.Series, design: Design) -> tuple[Row, pd.Index]:
+    """Tukey's bisquare M-estimate with Huber's standard error, and who has no weight in it."""
+    from statsmodels.robust.norms import TukeyBiweight
+    from statsmodels.robust.robust_linear_model import RLM
+
+    if values.value_counts().max() > len(values) / 2:
+        raise InputError(
+            "over half of the outcomes are equal, so a robust fit would treat all others as "
+            "outliers. Use least_squares."
+        )
+    fit = RLM(values.to_numpy(), design.matrix.to_numpy(), M=TukeyBiweight()).fit(maxiter=500)
+    error = np.sqrt(design.contrast @ fit.bcov_scaled @ design.contrast)
+    result = regression.result(design.contrast @ fit.params, error, design.df, design)
+    return result, values.index[fit.weights == 0]
+
+
+def _mixed(values: pd.Series, design: Design, participants: pd.Series) -> Row:
+    """A random intercept per participant by REML, then generalised least squares.
+
+    Degrees of freedom are split between and within participants, as in a repeated-measures ANOVA,
+    which this equals when nobody lacks a level and the intercepts' variance is positive.
+    """
+    from statsmodels.regression.mixed_linear_model import MixedLM
+
+    within = (design.matrix.groupby(participants).nunique() > 1).any().to_numpy()
+    n = participants.nunique()
+    df_between, df_within = n - (~within).sum(), len(values) - n - within.sum()
+    if min(df_between, df_within) < 1:
+        raise TooFewParticipants("too few participants have several levels for a mixed model.")
+    if not values.std() > 0:
+        return {"n": n, "estimate": design.weights @ values}
+    with warnings.catch_warnings():
+        # They concern a variance of zero, which is a legitimate estimate, or its standard error.
+        warnings.simplefilter("ignore")
+        model = MixedLM(values.to_numpy() / values.std(), design.basis, participants.to_numpy())
+        ratio = model.fit(method="powell", xtol=1e-8, ftol=1e-10).cov_re_unscaled[0, 0]
+    rows = pd.concat([design.matrix, values], axis=1, ignore_index=True)
+    pooling = 1 - (1 + ratio * participants.map(participants.value_counts())) ** -0.5
+    whitened = (rows - rows.groupby(participants).transform("mean").mul(pooling, axis=0)).to_numpy()
+    x, y = whitened[:, :-1], whitened[:, -1]
+    inverse = np.linalg.pinv(x)
+    weights, residuals = design.contrast @ inverse, y - x @ (inverse @ y)
+    error = np.sqrt(weights @ weights * (residuals @ residuals) / design.df)
+    df = df_between if design.contrast[~within].any() else df_within
+    return regression.result(weights @ y, error, df, design) | {"n": n, "r": np.nan}

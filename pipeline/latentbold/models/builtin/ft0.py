@@ -1,0 +1,20 @@
+"""An ultimatum game's responder who judges each offer against a learnt norm, and no further.
+
+norm += epsilon (offer - norm); U(x) = x - alpha max(norm - x, 0); P(accept) = s(beta U(offer))
+"""
+# mypy: allow-untyped-defs
+
+from latentbold.models import ultimatum
+
+PARAMETERS = ultimatum.PARAMETERS
+COLUMNS, LATENTS = ultimatum.COLUMNS, ultimatum.LATENTS
+DIFFERENTIABLE = False
+POPULATIONS = ultimatum.POPULATIONS
+
+
+def start(p, task):
+    return p.f0
+
+
+def trial(p, norm, t):
+    return ultimatum.think_ahead(p, norm, t, steps=0)

@@ -1,0 +1,17 @@
+"""An ultimatum game's responder who thinks four offers ahead, and is otherwise like ft2."""
+# mypy: allow-untyped-defs
+
+from latentbold.models import ultimatum
+
+PARAMETERS = ultimatum.PARAMETERS | ultimatum.CONTROL
+COLUMNS, LATENTS = ultimatum.COLUMNS, ultimatum.LATENTS
+DIFFERENTIABLE = False
+POPULATIONS = ultimatum.POPULATIONS
+
+
+def start(p, task):
+    return p.f0
+
+
+def trial(p, norm, t):
+    return ultimatum.think_ahead(p, norm, t, steps=4)

@@ -1,0 +1,165 @@
+"""What the Sharing Game's models share (Moutoussis et al. 2024, Soc Cogn Affect Neurosci).
+
+A partner has two motives, harmful intent and self-interest. Arrays hold them in that order.
+"""
+# mypy: allow-untyped-defs
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import entr
+
+from latentbold.models.incomplete_beta import beta_cdf
+from latentbold.models.interface import Block, Latent, Number, Parameter, Rating, ScaledBeta
+
+N_BINS = 6
+CENTRES = (np.arange(N_BINS) + 0.5) / N_BINS
+BIN_FLOOR = 0.001
+LEAST_BELIEF = 0.001
+TINY = 1e-16
+PASSES, PASS_RATE, SETTLED_WITHIN = 16, 1 / 12, np.exp(-8)
+# These two stand for the truncated message passing by which the authors' agent chooses a report.
+FLATTENING, PRECISION = 0.388347666, 0.967278555
+# The chances that a report feels wrong, near and right, by its distance from the true bin.
+_FEELINGS = np.array([[1, 2**15, 2**20], [1, 32, 1], [2**20, 2**15, 1]])
+_DISTANCES = np.minimum(np.abs(np.arange(N_BINS) - np.arange(N_BINS)[:, None]), 2)
+FEELINGS = (_FEELINGS / _FEELINGS.sum(axis=1, keepdims=True))[_DISTANCES]
+PREFERENCES = np.array([-2, -1, 1.5])
+
+_SHARE = Parameter(1e-4, 1 - 1e-4, "", prior=ScaledBeta(1.01, 1.01, 0, 1))
+AMOUNT = Parameter(0.01, 100, "", prior=ScaledBeta(1.01, 2, 0, 100), log=True)
+_WEIGHT = replace(AMOUNT, prior=ScaledBeta(1.2, 5.8, 0, 100))
+_BIAS = Parameter(-46, 46, "", prior=ScaledBeta(10, 10, -46, 46))
+PARAMETERS = {
+    "pH0": replace(_SHARE, description="Initial belief in harmful intent."),
+    "pS0": replace(_SHARE, description="Initial belief in self-interest."),
+    "dEv": replace(AMOUNT, description="Evidence behind those beliefs."),
+    "ratio": replace(AMOUNT, description="Evidence on harm over that on self-interest.", fixed=1),
+    "alpha": replace(AMOUNT, description="Precision of reports."),
+    "omega": replace(_SHARE, description="Share of evidence retained each trial."),
+    "wH": replace(_WEIGHT, description="How much harmful intent makes a split unfair."),
+    "wS": replace(_WEIGHT, description="How much self-interest makes a split unfair."),
+    "w0": replace(_BIAS, description="Log odds of an unfair split from a middling partner."),
+    "lambda_other": replace(_SHARE, description="Learning from one partner to the next."),
+    "poc_bias": replace(
+        _BIAS,
+        low=1 / 46,
+        log=True,
+        fixed=1,
+        description="Above 1, more initial belief in harm from a person of colour.",
+    ),
+}
+REPORTS = ("prediction_bin", "harm_intent_bin", "self_interest_bin")
+COLUMNS = {
+    "block": Block("The partner."),
+    "partner_poc": Number(
+        "1 if the partner is shown as a person of colour.", low=0, high=1, used_by="poc_bias"
+    ),
+    "prediction_bin": Rating("Fairness expected before the split, 1 to 6.", levels=N_BINS),
+    "fair": Number("1 if the split was even, 0 if the partner kept all.", low=0, high=1),
+    "harm_intent_bin": Rating("Harmful intent rated after it, 1 to 6.", levels=N_BINS),
+    "self_interest_bin": Rating("Self-interest rated after it, 1 to 6.", levels=N_BINS),
+}
+LATENTS = {
+    "expected_fairness": Latent("Chance of a fair split, before it is seen."),
+    "prediction_error": Latent("fair minus that chance."),
+    "surprise": Latent("Minus the logarithm of the split's chance."),
+    "classification_update": Latent("KL divergence of the inferred motives from those expected."),
+    "harm_belief": Latent("Mean belief in harmful intent, after the split."),
+    "self_interest_belief": Latent("Mean belief in self-interest, after the split."),
+}
+
+
+def fairness(p, harm, self_interest):
+    """The chance of a fair split from a partner with these motives."""
+    # With equal, large weights, rounding decides between a type's readings. Selecting on a product
+    # keeps the compiler from fusing it into the sum, which would round unlike the authors' code.
+    parts = (p.wH * (harm - 0.5), p.wS * (self_interest - 0.5))
+    by_harm, by_interest = (jnp.where(jnp.isfinite(part), part, 0) for part in parts)
+    return 1 / (1 + jnp.exp(p.w0 + by_harm + by_interest))
+
+
+def split_chance(t, fair, unfair):
+    return jnp.where(t.fair > 0.5, fair, unfair)
+
+
+def normalised(counts):
+    return counts / counts.sum(axis=-1, keepdims=True)
+
+
+def first_outlook(p):
+    """What is brought to a partner: the mean of each motive, and evidence gained from others."""
+    return jnp.stack([p.pH0, p.pS0]), 0.0
+
+
+def next_outlook(p, outlook, beliefs):
+    means, gained = outlook
+    means += p.lambda_other * (beliefs @ CENTRES - means)
+    return jnp.clip(means, LEAST_BELIEF, 1 - LEAST_BELIEF), gained + p.lambda_other
+
+
+def first_impression(p, t, outlook):
+    """Each motive's mean and evidence on meeting a partner, as columns."""
+    means, gained = outlook
+    if "partner_poc" in t:
+        means = means.at[0].power(jnp.where(t.partner_poc > 0.5, 1 / p.poc_bias, p.poc_bias))
+    evidence = (p.dEv + gained) * jnp.stack([p.ratio, 1.0]) / (1 + p.ratio)
+    return means[:, None], evidence[:, None]
+
+
+def bins(a, b):
+    """The mass of Beta(a, b) in equal bins, along a new last axis; even if it has no density."""
+    proper = ((a > 0) & (b > 0))[..., None]
+    a, b = (jnp.where(proper, shape[..., None], 1) for shape in (a, b))
+    below = beta_cdf(np.arange(1, N_BINS) / N_BINS, a, b)
+    return normalised(jnp.diff(below, prepend=0.0, append=1.0) + BIN_FLOOR)
+
+
+def report(p, t, beliefs):
+    """Make the three reports, each by its expected feeling of being right plus its information."""
+    q = normalised(beliefs**FLATTENING)
+    felt = jnp.einsum("nb,rbf->nrf", q, FEELINGS)
+    gain = entr(felt).sum(axis=-1) - q @ entr(FEELINGS).sum(axis=-1) + felt @ PREFERENCES
+    chances = jax.nn.softmax(PRECISION * p.alpha * gain)
+    for name, logits in zip(REPORTS, _log(chances), strict=True):
+        t.choose(name, logits)
+
+
+def infer(likelihood, counts):
+    """Beliefs in each motive's levels after one split, by passes that stop short of Bayes' rule.
+
+    As in the authors' scheme, a second or third pass that gains little jumps to the fifth.
+    """
+    log_prior = _log(normalised(counts))
+
+    def moved(belief, motive, message):
+        error = log_prior[motive] + _log(message) - _log(belief)
+        return normalised(belief * jnp.exp(PASS_RATE * error)), (belief * error).sum() / 2
+
+    def one_pass(number, carried):
+        before, last_score, settled = carried
+        harm, harm_score = moved(before[0], 0, (likelihood * before[1]).sum(axis=1))
+        interest, interest_score = moved(before[1], 1, (likelihood.T * harm).sum(axis=1))
+        score = harm_score + interest_score
+        after = jnp.where(settled & (number < 5), before, jnp.stack([harm, interest]))
+        return after, score, settled | ((number > 1) & (score - last_score <= SETTLED_WITHIN))
+
+    first = normalised(normalised(counts) ** 0.25)
+    return jax.lax.fori_loop(1, PASSES + 1, one_pass, (first, 0.0, False))[0]
+
+
+def latents(t, expected, counts, inferred, beliefs):
+    return {
+        "expected_fairness": expected,
+        "prediction_error": t.fair - expected,
+        "surprise": -_log(split_chance(t, expected, 1 - expected)),
+        "classification_update": (inferred * (_log(inferred) - _log(normalised(counts)))).sum(),
+        "harm_belief": beliefs[0] @ CENTRES,
+        "self_interest_belief": beliefs[1] @ CENTRES,
+    }
+
+
+def _log(x):
+    return jnp.log(x + TINY)
