@@ -1,6 +1,7 @@
 import json
 import shutil
 from contextlib import chdir
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import pytest
 
 from latentbold.plan.plan import Plan
 from latentbold.report.results import Results
-from latentbold.simulate.dataset import simulate_study
+from latentbold.simulate.dataset import write_dataset
+from latentbold.simulate.tasks import demo
 from latentbold.stages.__main__ import run_job
 from latentbold.study.reading import read_study
 
@@ -33,7 +35,8 @@ def jobs_before_the_report(plan):
 def plan(tmp_path_factory):
     """Of study.yaml, whose results and report are finished. Tests leave them unchanged."""
     folder = tmp_path_factory.mktemp("reported") / "study"
-    simulate_study("demo", folder, n_participants=7, agent="rl_elo", voxel_mm=12)
+    short = replace(demo.PARADIGM.play, blocks=3, runs=1)
+    write_dataset(replace(demo.PARADIGM, play=short), folder, 7, "rl_elo", voxel_mm=12)
     shutil.copyfile(Path(__file__).with_name("study.yaml"), folder / "study.yaml")
     plan = Plan(read_study(folder / "study.yaml"))
     plan.study.output_dir.mkdir()
@@ -90,7 +93,10 @@ class Page(HTMLParser):
             self.tables[Path(attributes["href"]).stem] = self.rows
 
     def handle_endtag(self, tag):
-        self.cell = None if tag == "td" else self.cell
+        if tag == "td":
+            self.cell = None
+        elif tag == "summary" and self.cell:
+            self.rows[-1][self.cell] = ""  # only the start of the text that follows
 
     def handle_data(self, data):
         self.text += data

@@ -11,11 +11,13 @@ import pandas as pd
 from latentbold import layout
 from latentbold.files import read_json
 from latentbold.glm.outputs import table_file
+from latentbold.study.behaviour import HIERARCHICAL
 from latentbold.study.study import Study
 from latentbold.tables import BLANKS, read_table, stack
 
 SIMULATOR = "latentbold simulate"
 EVERYTHING = "everything"
+CRITERIA = {"bic": "BIC", "aic": "AIC", "draper": "Draper criterion"}
 # Names stay as typed, even those that look like numbers.
 NAMES = (
     *("participant_id", "model", "subset", "parameter", "summary", "level", "source", "name"),
@@ -87,9 +89,22 @@ class Results:
         return [*behaviour.by, *behaviour.parameters_by] if behaviour else []
 
     @cached_property
-    def bic(self) -> pd.DataFrame:
-        """Participants by models, summed over levels, with the lowest mean first."""
-        totals = self.fits.groupby(["participant_id", "model"], sort=False)["bic"].sum().unstack()
+    def criterion(self) -> str:
+        """What compares the models, in words. A hierarchical fit's `aic` is its WAIC."""
+        rules = self.study.behaviour
+        assert rules
+        rivals = [model for model in rules.models if not model.baseline_for]
+        sampled = {rules.for_model(model).method == HIERARCHICAL for model in rivals}
+        if rules.criterion == "aic" and True in sampled:
+            return "AIC or WAIC" if False in sampled else "WAIC"
+        return CRITERIA[rules.criterion]
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The criterion, participants by models, summed over levels; the lowest mean is first."""
+        assert self.study.behaviour
+        fits = self.fits.groupby(["participant_id", "model"], sort=False)
+        totals = fits[self.study.behaviour.criterion].sum(min_count=1).unstack()
         return totals[totals.mean().sort_values(kind="stable").index]
 
     @cached_property
@@ -103,7 +118,7 @@ class Results:
         """Those that supply regressors, and the best one."""
         study = self.study
         used = [study.model_named(glm.model).name for glm in study.glms.values() if glm.model]
-        return list(dict.fromkeys([*used, self.bic.columns[0]]))
+        return list(dict.fromkeys([*used, self.scores.columns[0]]))
 
     @cached_property
     def runs(self) -> pd.DataFrame:

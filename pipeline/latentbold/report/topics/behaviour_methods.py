@@ -7,12 +7,22 @@ from latentbold.report.blocks import Method, Part
 from latentbold.report.results import Results
 from latentbold.report.topics.analyses import summary_in_words
 from latentbold.report.wording import counted, joined, sentences
-from latentbold.study.analyses import Analyses
-from latentbold.study.behaviour import Behaviour
+from latentbold.study.analyses import Analyses, BehaviourTest
+from latentbold.study.behaviour import HIERARCHICAL, Behaviour
 from latentbold.study.events import EventRules
 from latentbold.study.group import Hypothesis
 
-ESTIMATION = {"ml": "maximum likelihood", "map": "maximum a posteriori estimation"}
+ESTIMATION = {
+    "ml": "maximum likelihood",
+    "map": "maximum a posteriori estimation",
+    HIERARCHICAL: "hierarchical Bayesian estimation",
+}
+ESTIMATORS = {
+    "least_squares": "least squares",
+    "robust": "robust regression",
+    "wilcoxon": "Wilcoxon's signed-rank test",
+    "welch": "Welch's t-test",
+}
 SIDES = {"both": "two-sided", "positive": "one-sided, positive", "negative": "one-sided, negative"}
 
 
@@ -21,9 +31,10 @@ def parts(results: Results) -> Iterator[Part]:
     if text := _events(study.events):
         yield Method("Events", text)
     if study.behaviour:
-        yield Method("Behavioural models", _fitting(study.behaviour, len(results.fitted)))
-        for record in results.models.values():
-            yield Method("Behavioural models", _model(record, study.behaviour.method != "ml"))
+        yield Method("Behavioural models", _fitting(study.behaviour, results))
+        for name, record in results.models.items():
+            method = study.behaviour.for_model(study.models[name]).method
+            yield Method("Behavioural models", _model(record, method))
     if text := _analyses(study.analyses):
         yield Method("Behavioural analyses", text)
 
@@ -50,11 +61,11 @@ def _events(rules: EventRules) -> str:
     )
 
 
-def _fitting(rules: Behaviour, n: int) -> str:
+def _fitting(rules: Behaviour, results: Results) -> str:
     subsets = [f"{name} ({condition})" for name, condition in rules.subsets.items()]
     return sentences(
         f"We fitted {counted(len(rules.models), 'model')} to the choices of "
-        f"{counted(n, 'participant')} by {ESTIMATION[rules.method]}, one participant at a time.",
+        f"{counted(len(results.fitted), 'participant')}.",
         rules.trials and f"The models saw the rows where {rules.trials}.",
         rules.scored and f"Only trials where {rules.scored} entered the likelihood.",
         rules.by and f"Each level of {joined(rules.by)} had its own learner and parameters.",
@@ -62,17 +73,17 @@ def _fitting(rules: Behaviour, n: int) -> str:
         and f"Each level of {joined(rules.parameters_by)} had its own parameters within a learner.",
         rules.reset and f"The learner started afresh whenever {' or '.join(rules.reset)} changed.",
         "Missed responses did not enter the likelihood.",
-        len(rules.models) > 1 and "Models were compared by AIC and BIC.",
+        len(rules.models) > 1 and f"Models were compared by the {results.criterion}.",
         subsets and f"The fitted parameters were also scored on the subsets {joined(subsets)}.",
         "Random seeds derived from each participant's label.",
     )
 
 
-def _model(record: dict[str, Any], with_priors: bool) -> str:
+def _model(record: dict[str, Any], method: str) -> str:
     free, fixed = [], []
     for name, each in record["parameters"].items():
         if each["fixed"] is None:
-            prior = f", prior {each['prior']}" if with_priors else ""
+            prior = f", prior {each['prior']}" if method == "map" else ""
             shared = ", shared between levels" if each["shared"] else ""
             free.append(f"{name} ({each['low']:g} to {each['high']:g}{prior}{shared})")
         else:
@@ -83,8 +94,15 @@ def _model(record: dict[str, Any], with_priors: bool) -> str:
         f"{record['name']}: {headline}" if headline else f"{record['name']}.",
         f"Free parameters: {joined(free)}." if free else "It has no free parameters.",
         fixed and f"Fixed values: {joined(fixed)}.",
-        free and f"The search used {record['search']}.",
+        free and f"It was fitted by {ESTIMATION[method]}.",
+        free and method != HIERARCHICAL and f"Each participant's search used {record['search']}.",
     )
+
+
+def _estimator(test: BehaviourTest) -> str:
+    if test.within:
+        return f"mixed model, repeated over {joined(test.within)}"
+    return ESTIMATORS[test.method]
 
 
 def _analyses(analyses: Analyses) -> str:
@@ -93,7 +111,9 @@ def _analyses(analyses: Analyses) -> str:
         for name, each in analyses.summaries.items()
     ]
     tested = any(each.by or each.against is not None for each in analyses.summaries.values())
-    tests = [f"{x.outcome} ({hypothesis_in_words(x)})" for x in analyses.tests.values()]
+    tests = [
+        f"{x.outcome} ({_estimator(x)}; {hypothesis_in_words(x)})" for x in analyses.tests.values()
+    ]
     mixed = [
         f"{each.outcome} on {joined(each.predictors)}"
         + (f" where {each.where}" if each.where else "")

@@ -17,7 +17,7 @@ from latentbold.report.wording import natural_order, number, sentences
 
 COMPARISON, FLAGGED = "Model comparison", "Flagged fits"
 TIED_WITHIN = 1e-6
-SLIGHT_BIC = 2
+SLIGHT_GAP = 2
 FLAGS = (
     "on_bound: the estimate lies on a bound. flat: the data leave it open. one_answer: the "
     "responses never vary. separation: they are predicted perfectly. not_converged: the search "
@@ -40,13 +40,18 @@ def fit_headings(results: Results) -> dict[str, str]:
         "n_trials": "Trials",
         "log_likelihood": "Log likelihood",
         **({"mc_error": "Monte Carlo error"} if results.fits["mc_error"].any() else {}),
-        "bic": "BIC",
+        **_criteria(results),
         "flags": "Flags",
     }
 
 
+def _criteria(results: Results) -> dict[str, str]:
+    assert results.study.behaviour
+    return {"aic": "AIC", "bic": "BIC", results.study.behaviour.criterion: results.criterion}
+
+
 def _comparison(results: Results) -> Iterator[Part]:
-    source, bic = layout.BEHAVIOUR / "comparison.tsv", results.bic
+    source, scores = layout.BEHAVIOUR / "comparison.tsv", results.scores
     rows = results.table(source, results.levels)
     columns = {
         "model": "Model",
@@ -56,28 +61,26 @@ def _comparison(results: Results) -> Iterator[Part]:
         "n_trials": "Trials",
         "n_parameters": "Parameters",
         "neg_log_likelihood": "−log likelihood",
-        "aic": "AIC",
-        "bic": "BIC",
+        **_criteria(results),
         "n_best": "Best for",
         "n_flagged": "Flagged",
     }
     caption = "Means over participants; lower is better. The last two columns count participants."
     table = Table("model-comparison", caption, rows, columns, source)
-    if len(bic.columns) == 1:
-        text = (
-            f"One model was fitted, {bic.columns[0]}. Its mean BIC is {number(bic.mean().iloc[0])}."
-        )
+    if len(scores.columns) == 1:
+        mean = number(scores.mean().iloc[0])
+        text = f"One model was fitted, {scores.columns[0]}. Its mean {results.criterion} is {mean}."
         yield Section(OVERVIEW, "Behaviour", [Text(text, Link(BEHAVIOUR))])
         yield Section(BEHAVIOUR, "Model fit", [table])
         return
 
-    best, second = bic.columns[:2]
-    lowest = bic.le(bic.min(axis=1) + TIED_WITHIN, axis=0)
+    best, second = scores.columns[:2]
+    lowest = scores.le(scores.min(axis=1) + TIED_WITHIN, axis=0)
     wins = lowest.div(lowest.sum(axis=1), axis=0).sum()
-    gaps = bic.sub(bic[best], axis=0)
+    gaps = scores.sub(scores[best], axis=0)
     text = sentences(
-        f"{best} has the lowest mean BIC, {number(gaps[second].mean())} below {second}, and is the "
-        f"best model for {wins[best]:.3g} of {len(bic)} participants.",
+        f"{best} has the lowest mean {results.criterion}, {number(gaps[second].mean())} below "
+        f"{second}, and is the best model for {wins[best]:.3g} of {len(scores)} participants.",
         wins.max() > wins[best] and f"{wins.idxmax()} is best for more of them ({wins.max():.3g}).",
     )
     each = [
@@ -88,9 +91,9 @@ def _comparison(results: Results) -> Iterator[Part]:
     ]
     figure = Figure(
         "model-comparison",
-        "Each point is a participant's BIC over all their trials; diamonds are means. Points "
+        "Each point is a participant, over all their trials; diamonds are means. Points "
         f"right of the line favour {best}.",
-        partial(strips, [StripPanel(f"BIC minus that of {short(best)}", each, 0)]),
+        partial(strips, [StripPanel(f"{results.criterion} minus that of {short(best)}", each, 0)]),
     )
     yield Section(OVERVIEW, "Behaviour", [Text(text, Link(BEHAVIOUR)), figure])
     yield Section(BEHAVIOUR, COMPARISON, [Text(text), figure, table])
@@ -99,10 +102,10 @@ def _comparison(results: Results) -> Iterator[Part]:
     baselines = [name for name, model in results.study.models.items() if model.baseline_for]
     if best in baselines:
         yield Attention(Severity.SERIOUS, "No model fits the choices better than chance.", link)
-    elif len(guessing := bic.index[lowest[baselines].any(axis=1)]):
+    elif len(guessing := scores.index[lowest[baselines].any(axis=1)]):
         yield Attention(Severity.CHECK, f"No model beats chance for {people(guessing)}.", link)
-    if gaps[second].mean() < SLIGHT_BIC:
-        text = f"The mean BICs of {best} and {second} differ by less than {SLIGHT_BIC}."
+    if gaps[second].mean() < SLIGHT_GAP:
+        text = f"{best} and {second} are within {SLIGHT_GAP} in mean {results.criterion}."
         yield Attention(Severity.NOTE, text, link)
 
 

@@ -16,10 +16,12 @@ ATTENTION = "Needs attention"
 def opening(results: Results, attention: list[Attention]) -> Iterator[Section]:
     study, counts = results.study, Counter(item.severity for item in attention)
     words = {Severity.SERIOUS: "serious", Severity.CHECK: "to check"}
+    rivalry = len(study.models) > 1
+    best = {f"Best model by {results.criterion}": results.scores.columns[0]} if rivalry else {}
     facts = {
         "Participants": len(results.participants),
         "Runs": len(results.scans) if results.scanned else 0,
-        "Best model by BIC": results.bic.columns[0] if len(study.models) > 1 else "",
+        **best,
         "GLMs": len(study.glms),
         "Regions": len(study.rois) * results.has_rois,
         ATTENTION: ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key]),

@@ -45,7 +45,7 @@ def parts(results: Results) -> Iterator[Part]:
 def _everyone(results: Results) -> Table:
     rows = pd.DataFrame(index=pd.Index(results.participants, name="participant_id"))
     if results.fitted:
-        rows["best_model"] = results.bic.idxmin(axis=1) if len(results.models) > 1 else None
+        rows["best_model"] = results.scores.idxmin(axis=1) if len(results.models) > 1 else None
         rows["n_flagged"] = results.fits.groupby("participant_id")["flags"].count()
     if results.scanned:
         worst = {"mean_fd": "max", "censored": "max", "tsnr": "min", "mask_overlap": "min"}
@@ -53,7 +53,7 @@ def _everyone(results: Results) -> Table:
         rows = rows.join(scans.agg({"run_id": "size", "low_tsnr": "any"} | worst))
         rows = rows.rename(columns={"run_id": "n_runs"}).fillna({"low_tsnr": False})
         rows["max_vif"] = results.contrasts.groupby("participant_id")["vif"].max()
-    columns = {"participant_id": "Participant", "best_model": "Best model by BIC"}
+    columns = {"participant_id": "Participant", "best_model": "Best model"}
     columns |= {"n_flagged": "Flagged fits", "n_runs": "Runs", **MEASURES, "max_vif": "Highest VIF"}
     caption = "Click a heading to sort, or a participant for their page."
     caption += " Image measures are those of the worst run." * bool(results.scanned)
