@@ -43,9 +43,9 @@ def epochs(
 def effect_sizes(cut: np.ndarray, predictors: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     """Regress the epochs on all predictors at once, at each lag.
 
-    Returns a row for the mean response and for each predictor, in SDs of the signal per SD of the
-    predictor, and the number of complete trials. A predictor that these trials cannot tell from
-    the others has no row.
+    Returns a row for the mean response, in SDs of the run's series, and one of standardised
+    coefficients for each predictor; then the number of complete trials. A predictor that these
+    trials cannot tell from the others has no row.
     """
     complete = ~np.isnan(cut).any(axis=1) & predictors.notna().all(axis=1).to_numpy()
     values = predictors[complete]
@@ -54,9 +54,9 @@ def effect_sizes(cut: np.ndarray, predictors: pd.DataFrame) -> tuple[pd.DataFram
     if len(design) < design.shape[1] + FEWEST_SPARE_TRIALS:
         return pd.DataFrame(columns=range(cut.shape[1]), dtype=float), len(design)
     space = Subspace(design.to_numpy(float))
-    projected = space.basis.T @ cut[complete]
+    projected, spread = space.basis.T @ cut[complete], cut[complete].std(axis=0, ddof=1)
     rows = {
-        name: space.on_basis(unit) @ projected
+        name: space.on_basis(unit) @ projected / (1 if name == MEAN else spread)
         for name, unit in zip(design, np.eye(design.shape[1]), strict=True)
         if space.estimable(unit)
     }

@@ -31,7 +31,7 @@ EFFECTS = KEYS | {
     "predictor": "A modulator, or mean for the average response.",
     "time": "Seconds from the onset.",
     "participant_id": "The participant.",
-    "estimate": "SDs of the region's signal per SD of the predictor.",
+    "estimate": "The standardised coefficient across trials; for mean, SDs of the run's series.",
 }
 COURSES = {key: text for key, text in EFFECTS.items() if key != "participant_id"} | {
     "n": "Participants.",

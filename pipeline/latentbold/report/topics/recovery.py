@@ -124,19 +124,23 @@ def _confusion(rows: pd.DataFrame, models: list[str]) -> Iterator[Part]:
 
 
 def _predictions(results: Results, models: list[str]) -> Iterator[Part]:
+    assert results.study.behaviour
     curves, stated = _gathered(results, "model", models, "curves"), results.study.analyses.curves
     curves["level"] = curves["level"].fillna("n/a")
     for name, rows in curves.groupby("curve", sort=False):
         levels = sorted(rows["level"].unique(), key=natural_order)
         curve = stated.get(str(name))
         labels = (curve.x, f"Mean of {curve.observed}") if curve else ("Tenth of the trials", name)
+        by = ", ".join(curve.by if curve else results.study.behaviour.by)
         caption = (
             f"{name}: the participants' mean, and each model playing alone at their estimates. "
             "Bands hold 95% of the simulated samples."
         )
         for start in range(0, len(levels), MOST_PANELS):
             panels = {
-                "" if level == "all" else level: list(_lines(rows[rows["level"] == level]))
+                "" if level == "all" else f"{by}: {level}": list(
+                    _lines(rows[rows["level"] == level])
+                )
                 for level in levels[start : start + MOST_PANELS]
             }
             figure = Figure(f"predicted-{name}", caption, partial(lines, panels, *labels))
@@ -146,6 +150,10 @@ def _predictions(results: Results, models: list[str]) -> Iterator[Part]:
     columns = {"model": "Model", "curve": "Curve", "size": "Points", "sum": "Inside the band"}
     caption = "Even the true model leaves about one point in twenty outside its band."
     yield Section(PAGE, PREDICTIONS, [Table("predictions", caption, counts.reset_index(), columns)])
+    strayed = counts[counts["sum"] < POOR_SHARE * counts["size"]].reset_index()
+    for model, own in strayed[strayed["model"].isin(results.models_relied_on)].groupby("model"):
+        text = f"Playing alone, {model} does not reproduce the curve {some(own['curve'])}."
+        yield Attention(Severity.CHECK, text, Link(PAGE, PREDICTIONS))
     for row in _gathered(results, "model", models, "skipped").drop_duplicates("curve").itertuples():
         yield Section(PAGE, PREDICTIONS, [Text(f"{row.curve} was not simulated: {row.reason}.")])
 

@@ -113,7 +113,7 @@ def _time_course(results: Results, name: str) -> Iterator[Part]:
             for roi, each in effects.groupby("roi", sort=False)
         ]
         caption = sentences(
-            f"{name}: effects around {condition}, in SDs of the signal per SD of the modulator.",
+            f"{name}: effects around {condition}, as standardised coefficients across trials.",
             effects["ci_low"].notna().any() and "The 95% bands hold at all times together.",
             *effects["notes"].dropna().unique(),
         )
