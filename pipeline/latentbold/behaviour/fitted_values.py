@@ -1,6 +1,7 @@
 """Fitted parameters and fit measures as covariates, named <model>_<value>[_<level>]."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -28,17 +29,19 @@ def fitted_values(fitted: FittedModel) -> pd.DataFrame:
     )
     parts = [
         _wide(fitted.model.name, parameters, rules.by + rules.parameters_by, "mean"),
-        _wide(fitted.model.name, measures, rules.by, "sum"),
+        _wide(fitted.model.name, measures, rules.by, lambda x: x.sum(min_count=1)),
     ]
     return pd.concat(parts, axis=1)
 
 
-def _wide(model: str, long: pd.DataFrame, by: Sequence[str], pooled: str) -> pd.DataFrame:
+def _wide(model: str, long: pd.DataFrame, by: Sequence[str], pooled: Any) -> pd.DataFrame:
     each = [long.assign(level=levels(by, long))] if by else []
     long = pd.concat([long.assign(level=ALL), *each], ignore_index=True)
     pairs = zip(long["parameter"], long["level"], strict=True)
     names = [covariate_name(f"{model}_{value}", level) for value, level in pairs]
-    return long.assign(name=names).pivot_table("estimate", PARTICIPANT, "name", pooled)
+    return long.assign(name=names).pivot_table(
+        "estimate", PARTICIPANT, "name", pooled, dropna=False
+    )
 
 
 def value_names(

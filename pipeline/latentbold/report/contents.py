@@ -13,11 +13,13 @@ from latentbold.report.topics import (
     methods,
     overview,
     participants,
+    posteriors,
     quality,
     recovery,
     roi_overview,
     rois,
     sample,
+    selection,
     trialwise,
 )
 
@@ -27,6 +29,8 @@ TOPICS = (
     fits,
     analyses,
     behaviour_methods,
+    selection,
+    posteriors,
     recovery,
     roi_overview,
     rois,
@@ -49,9 +53,11 @@ def contents(results: Results) -> dict[Page, list[Section]]:
         *overview.closing(results, attention),
         *methods.sections(results, [part for part in parts if isinstance(part, Method)]),
     ]
-    pages: dict[Page, dict[str, Section]] = {}
-    for section in (section for section in sections if section.blocks):
-        page = pages.setdefault(section.page, {})
+    sections = [section for section in sections if section.blocks]
+    shown = list(dict.fromkeys(section.page for section in sections))
+    pages: dict[Page, dict[str, Section]] = {page: {} for page in shown}
+    for section in (*posteriors.caveats(results, shown), *sections):
+        page = pages[section.page]
         blocks: list[Block] = [*page[section.title].blocks] if section.title in page else []
         blocks += section.blocks
         page[section.title] = Section(section.page, section.title, blocks, section.folded)

@@ -18,11 +18,21 @@ REFERENCES = {
     "McLaren et al., 2012": "McLaren DG, Ries ML, Xu G, Johnson SC (2012). A generalized form of "
     "context-dependent psychophysiological interactions (gPPI): a comparison to standard "
     "approaches. NeuroImage 61:1277–1286.",
+    "Mumford et al., 2012": "Mumford JA, Turner BO, Ashby FG, Poldrack RA (2012). Deconvolving "
+    "BOLD activation in event-related designs for multivoxel pattern classification analyses. "
+    "NeuroImage 59:2636–2643.",
     "Nichols et al., 2017": "Nichols TE, et al. (2017). Best practices in data analysis and "
     "sharing in neuroimaging using MRI. Nature Neuroscience 20:299–303.",
+    "Phan et al., 2019": "Phan D, Pradhan N, Jankowiak M (2019). Composable effects for flexible "
+    "and accelerated probabilistic programming in NumPyro. arXiv:1912.11554.",
+    "Rigoux et al., 2014": "Rigoux L, Stephan KE, Friston KJ, Daunizeau J (2014). Bayesian model "
+    "selection for group studies, revisited. NeuroImage 84:971–985.",
     "Smith and Nichols, 2009": "Smith SM, Nichols TE (2009). Threshold-free cluster enhancement: "
     "addressing problems of smoothing, threshold dependence and localisation in cluster "
     "inference. NeuroImage 44:83–98.",
+    "Vehtari et al., 2017": "Vehtari A, Gelman A, Gabry J (2017). Practical Bayesian model "
+    "evaluation using leave-one-out cross-validation and WAIC. Statistics and Computing "
+    "27:1413–1432.",
     "Winkler et al., 2014": "Winkler AM, Ridgway GR, Webster MA, Smith SM, Nichols TE (2014). "
     "Permutation inference for the general linear model. NeuroImage 92:381–397.",
 }

@@ -105,6 +105,9 @@ class Results:
         assert self.study.behaviour
         fits = self.fits.groupby(["participant_id", "model"], sort=False)
         totals = fits[self.study.behaviour.criterion].sum(min_count=1).unstack()
+        # Joint models have seen more than the choices, and hierarchical ones have no BIC.
+        rivals = [name for name, model in self.study.models.items() if not model.joint]
+        totals = totals[rivals or totals.columns].dropna(axis=1, how="all")
         return totals[totals.mean().sort_values(kind="stable").index]
 
     @cached_property

@@ -227,6 +227,8 @@ class Behaviour(TrialRules):
         methods = [self.for_model(choice).method for choice in self.models]
         if HIERARCHICAL in methods and "criterion" not in self.model_fields_set:
             object.__setattr__(self, "criterion", "aic")
+        if self.criterion != "aic" and set(methods) == {HIERARCHICAL}:
+            raise InputError(f"hierarchical fits have no {self.criterion}. Remove `criterion`.")
         if ALL_TRIALS in self.subsets:
             raise InputError(f"the subset '{ALL_TRIALS}' stands for every trial. Rename yours.")
         if rival := next((choice for choice in self.models if choice.model != BASELINE), None):

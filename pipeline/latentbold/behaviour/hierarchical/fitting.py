@@ -44,6 +44,8 @@ def fit_together(
     density = Density(model, len(events), len(sample.conditions))
     draws = draw(density, sample, rules.sampling, threads)
     converged, record, names = draws.diagnostics["converged"], model_record(model), list(events)
+    for name, scale in zip(model.free, density.scales, strict=True):
+        record.parameters[name]["hierarchy"] = str(scale)
 
     fits: dict[tuple[str, int], LearnerFit] = {}
     replays, scores, signals = {}, [], []

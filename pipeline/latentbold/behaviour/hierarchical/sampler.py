@@ -18,7 +18,7 @@ from latentbold.seeds import seed_from
 from latentbold.study.hierarchical import Sampling
 
 # Until the metric is tuned, longer trajectories cost much and teach little.
-TREE_DEPTHS = (7, 10)
+TREE_DEPTHS = (6, 10)
 FIRST_STEP = 0.1
 STARTS_TRIED = 20
 ITERATIONS_AT_A_TIME = 25

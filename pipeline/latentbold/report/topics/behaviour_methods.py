@@ -87,7 +87,8 @@ def _model(record: dict[str, Any], method: str) -> str:
             shared = ", shared between levels" if each["shared"] else ""
             free.append(f"{name} ({each['low']:g} to {each['high']:g}{prior}{shared})")
         else:
-            fixed.append(f"{name} = {each['fixed']:g}")
+            value = each["fixed"]
+            fixed.append(f"{name} = {value}" if isinstance(value, str) else f"{name} = {value:g}")
     fixed += [f"{name} = {each['value']:g}" for name, each in record["settings"].items()]
     headline = " ".join(record["description"].split("\n\n")[0].split())
     return sentences(

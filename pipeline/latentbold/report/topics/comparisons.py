@@ -28,6 +28,7 @@ COLUMNS = {
     "se_difference": "SE",
     "t": "t",
     "p": "p",
+    "protected_exceedance": "Protected exceedance",
 }
 CAPTION = (
     "The GLM with the highest mean evidence has a difference of 0. The p-values are uncorrected."

@@ -1,0 +1,222 @@
+"""Hierarchical fits: the group's posterior, convergence, WAIC and LOO."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from latentbold import layout
+from latentbold.behaviour.posterior import FEWEST_EFFECTIVE, MOST_R_HAT
+from latentbold.behaviour.predictive import HIGH_K
+from latentbold.report.blocks import (
+    Attention,
+    Cell,
+    Figure,
+    Link,
+    Method,
+    Page,
+    Part,
+    Row,
+    Section,
+    Severity,
+    Table,
+)
+from latentbold.report.cells import people, some
+from latentbold.report.pages import BEHAVIOUR, BRAIN, PARTICIPANTS, ROIS
+from latentbold.report.plots.charts import Strip, StripPanel, strips
+from latentbold.report.results import Results
+from latentbold.report.wording import joined, number, sentences
+from latentbold.study.behaviour import HIERARCHICAL
+
+FOLDER = layout.analysis_dir("hierarchical")
+SAMPLER, PREDICTIVE, SIGNALS = "Convergence", "WAIC and LOO", "Signals of joint models"
+MOST_AUTOCORRELATION = 0.2
+GROUP = {
+    "quantity": "Quantity",
+    "kind": "Kind",
+    "mean": "Mean",
+    "ci_low": "95% interval from",
+    "ci_high": "to",
+    "positive": "P(> 0)",
+    "r_hat": "R-hat",
+    "ess_bulk": "Effective draws",
+}
+
+
+def parts(results: Results) -> Iterator[Part]:
+    if not _sampled(results):
+        return
+    yield from _predictive(results)
+    yield from _groups(results)
+    yield from _sampler(results)
+    yield from _signals(results)
+    yield from _methods(results)
+
+
+def caveats(results: Results, pages: list[Page]) -> Iterator[Section]:
+    """A warning at the top of each page whose results rest on an unconverged fit."""
+    study, doubtful = results.study, _unconverged(results)
+    used = {study.model_named(glm.model).name for glm in study.glms.values() if glm.model}
+    imaged = [name for name in doubtful if name in used]
+    shown = {BEHAVIOUR: doubtful, PARTICIPANTS: doubtful, ROIS: imaged, BRAIN: imaged}
+    for page in pages:
+        if models := shown.get(page.parent or page):
+            text = f"The fit of {joined(models)} did not converge. Distrust what rests on it."
+            yield Section(page, "", [Attention(Severity.SERIOUS, text, Link(BEHAVIOUR, SAMPLER))])
+
+
+def marked(row: Row, column: str) -> Cell | None:
+    """A model's name says so if the row rests on an unconverged fit."""
+    if column in ("r_hat", "max_r_hat", "max_r_hat_participants"):
+        doubtful = column != "max_r_hat_participants" and not row[column] < MOST_R_HAT
+        return Cell(f"{row[column]:.3f}", style="warn" * doubtful)
+    if column == "model" and not row["converged"]:
+        return Cell(f"{row['model']} (unconverged)", style="warn")
+    return None
+
+
+def _sampled(results: Results) -> list[str]:
+    rules, models = results.study.behaviour, results.study.models
+    return [n for n in models if rules and rules.for_model(models[n]).method == HIERARCHICAL]
+
+
+def _unconverged(results: Results) -> list[str]:
+    if not _sampled(results):
+        return []
+    return list(results.table(FOLDER / "sampler.tsv").query("converged == 0")["model"])
+
+
+def _groups(results: Results) -> Iterator[Part]:
+    source = FOLDER / "group.tsv"
+    for model, rows in results.table(source, ["quantity"]).groupby("model", sort=False):
+        rows = rows.assign(positive=rows["p_positive"], ess_bulk=rows["ess_bulk"].round())
+        title = f"Group posterior: {model}" + " (unconverged)" * (not rows["converged"].all())
+        spread = rows["kind"].isin(["sd", "coefficient_sd", "noise"])
+        caption = "Parameters are the group's medians, in their own units."
+        blocks: list[Figure | Table] = list(_coefficients(results, str(model), rows))
+        blocks.append(Table(f"posterior-{model}", caption, rows[~spread], GROUP, source, marked))
+        columns = {key: text for key, text in GROUP.items() if key != "positive"}
+        caption = "Standard deviations between participants, on each parameter's unbounded scale."
+        blocks.append(Table(f"spread-{model}", caption, rows[spread], columns, source, marked))
+        choice = results.study.models[str(model)]
+        prominent = choice.joint or choice.derived or model in results.models_relied_on
+        yield Section(BEHAVIOUR, title, blocks, folded=not prominent)
+
+
+def _coefficients(results: Results, model: str, rows: pd.DataFrame) -> Iterator[Figure]:
+    found, panels = rows.set_index("quantity")[["mean", "ci_low", "ci_high"]], []
+    for name, signal in results.study.models[model].joint.items():
+        each = [Strip(term, np.array([]), *found.loc[f"{name}_{term}"]) for term in signal.terms]
+        panels.append(StripPanel("Coefficient", each, 0, title=name))
+    if panels:
+        caption = "Group means with 95% intervals, in SDs of the signal per unit of the term."
+        yield Figure(f"coefficients-{model}", caption, partial(strips, panels))
+
+
+def _predictive(results: Results) -> Iterator[Part]:
+    source = FOLDER / "predictive.tsv"
+    rows = results.table(source, ["best", "observed"])
+    columns = {
+        "observed": "Data",
+        "criterion": "Criterion",
+        "model": "Model",
+        "value": "Value",
+        "n_parameters": "Effective parameters",
+        "difference": "Minus the best",
+        "se_difference": "SE over trials",
+        "se_difference_participants": "SE over participants",
+    }
+    caption = "Lower is better. Only models scored on the same observations are compared."
+    yield Section(BEHAVIOUR, PREDICTIVE, [Table("waic", caption, rows, columns, source, marked)])
+    if len(doubtful := rows[rows["n_high_k"] > 0]):
+        text = (
+            f"LOO is unreliable (Pareto k above {HIGH_K}) for up to {doubtful['n_high_k'].max()} "
+            f"observations of {some(doubtful['model'])}."
+        )
+        yield Attention(Severity.NOTE, text, Link(BEHAVIOUR, PREDICTIVE))
+
+
+def _sampler(results: Results) -> Iterator[Part]:
+    source = FOLDER / "sampler.tsv"
+    rows = results.table(source).round({"min_ess_bulk": 0})
+    columns = {
+        "model": "Model",
+        "chains": "Chains",
+        "draws": "Draws each",
+        "n_divergent": "Divergent",
+        "max_r_hat": "Largest R-hat",
+        "min_ess_bulk": "Fewest effective draws",
+        "max_r_hat_participants": "Largest R-hat of a participant",
+    }
+    caption = (
+        f"Group quantities need an R-hat under {MOST_R_HAT} and {FEWEST_EFFECTIVE} effective "
+        "draws, and no draw may diverge."
+    )
+    table = Table("convergence", caption, rows, columns, source, marked)
+    yield Section(BEHAVIOUR, SAMPLER, [table], folded=bool(rows["converged"].all()))
+    for row in rows.query("converged == 0").to_dict("records"):
+        key = "target_accept" if row["n_divergent"] else "max_draws"
+        text = (
+            f"The fit of {row['model']} did not converge: R-hat reaches {row['max_r_hat']:.3f}, "
+            f"with {row['min_ess_bulk']:.0f} effective draws and {row['n_divergent']} divergent. "
+            f"Raise behaviour.sampling.{key}, or fit fewer parameters."
+        )
+        yield Attention(Severity.SERIOUS, text, Link(BEHAVIOUR, SAMPLER))
+
+
+def _signals(results: Results) -> Iterator[Part]:
+    each = results.table(FOLDER / "signals.tsv", ["signal"])
+    if each.empty:
+        return
+    totals = {"n_trials": "sum", "n_left_out": "sum", "residual_autocorrelation": "mean"}
+    rows = each.groupby(["model", "signal"], sort=False).agg(totals).reset_index()
+    columns = {"model": "Model", "signal": "Signal", "n_trials": "Trials", "n_left_out": "Left out"}
+    columns |= {"residual_autocorrelation": "Residual autocorrelation"}
+    caption = "The likelihood assumes that successive trials' residuals are uncorrelated."
+    yield Section(BEHAVIOUR, SIGNALS, [Table("signals", caption, rows, columns)], folded=True)
+    link, sizes = Link(BEHAVIOUR, SIGNALS), rows["residual_autocorrelation"].abs()
+    if sizes.max() > MOST_AUTOCORRELATION:
+        text = (
+            f"Residuals of {some(rows['signal'][sizes > MOST_AUTOCORRELATION])} are autocorrelated "
+            f"(up to {number(sizes.max())}), so the joint fit's intervals may be too narrow."
+        )
+        yield Attention(Severity.CHECK, text, link)
+    if len(absent := each[each["n_trials"] == 0]):
+        text = f"Joint fits lack {some(absent['signal'])} for {people(absent['participant_id'])}."
+        yield Attention(Severity.CHECK, text, link)
+
+
+def _methods(results: Results) -> Iterator[Method]:
+    heading, study = "Hierarchical fits", results.study
+    rows = results.table(FOLDER / "sampler.tsv").set_index("model")
+    yield Method(
+        heading,
+        "Parameters were normal across participants on an unbounded scale, in non-centred form, "
+        "and were sampled with NumPyro's No-U-Turn sampler (Phan et al., 2019). Estimates and "
+        "latent variables are posterior means. WAIC and Pareto-smoothed leave-one-out scores "
+        "(Vehtari et al., 2017) were computed per trial, given the trials before it.",
+    )
+    for name, row in rows.iterrows():
+        choice, parameters = study.models[str(name)], results.models[str(name)]["parameters"]
+        priors = [f"{key}: {p['hierarchy']}" for key, p in parameters.items() if p["fixed"] is None]
+        signals = [
+            f"{key} on {joined(signal.terms.values())}"
+            + "".join(
+                f", with a Normal(0, {sd:g}) offset on {p}" for p, sd in signal.offsets.items()
+            )
+            for key, signal in choice.joint.items()
+        ]
+        outcome = "converged" if row["converged"] else "did not converge"
+        text = sentences(
+            f"{name} ran {row['chains']:.0f} chains of {row['warmup']:.0f} tuning and "
+            f"{row['draws']:.0f} kept draws, and {outcome} "
+            f"(largest R-hat {row['max_r_hat']:.3f}, {row['n_divergent']:.0f} divergences).",
+            f"Scales and priors were {'; '.join(priors)}.",
+            choice.common and f"All participants had the same {joined(choice.common)}.",
+            signals
+            and f"Its likelihood also regressed {'; '.join(signals)}. Signals were standardised "
+            "within participants. Coefficients had Normal(0, 1) means and HalfNormal(0.5) SDs "
+            "across participants, and the noise's SD was HalfNormal(1).",
+        )
+        yield Method(heading, text)

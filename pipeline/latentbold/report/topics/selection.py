@@ -1,0 +1,92 @@
+"""Which model is most frequent in the population, and which predicts held-out trials best."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from latentbold import layout
+from latentbold.report.blocks import Attention, Figure, Link, Method, Part, Section, Severity, Table
+from latentbold.report.cells import some
+from latentbold.report.pages import BEHAVIOUR
+from latentbold.report.plots.charts import scatter
+from latentbold.report.results import Results
+from latentbold.report.topics.posteriors import marked
+from latentbold.report.wording import joined
+from latentbold.study.hierarchical import HeldOut
+
+HELD_OUT = "Held-out trials"
+
+
+def parts(results: Results) -> Iterator[Part]:
+    study = results.study
+    if study.behaviour:
+        yield from _selection(results)
+    if study.behaviour and study.behaviour.held_out:
+        yield from _held_out(results, study.behaviour.held_out)
+    for name, each in study.amplitudes.items():
+        text = (
+            f"The amplitudes {name} were estimated for each trial of the event {each.event} from "
+            f"ROI mean series, by splitting that trial alone off the design of {each.glm} "
+            "(Mumford et al., 2012)."
+        )
+        yield Method("Single-trial amplitudes", text)
+
+
+def _selection(results: Results) -> Iterator[Part]:
+    source = layout.BEHAVIOUR / "selection.tsv"
+    rows = results.table(source)
+    if rows.empty:
+        return
+    columns = {
+        **({"subset": "Trials scored"} if rows["subset"].nunique() > 1 else {}),
+        "model": "Model",
+        "expected_frequency": "Expected frequency",
+        "exceedance": "Exceedance",
+        "protected_exceedance": "Protected exceedance",
+    }
+    caption = (
+        f"From each participant's {results.criterion}. Protected exceedance is the probability "
+        "that a model is the most frequent, allowing that all may be equally so."
+        + " It rests on an unconverged fit."
+        * (not rows["converged"].all())
+    )
+    shown = rows.round({"exceedance": 3, "protected_exceedance": 3})
+    table = Table("model-selection", caption, shown, columns, source)
+    yield Section(BEHAVIOUR, "Random-effects selection", [table])
+    text = (
+        "Protected exceedance probabilities (Rigoux et al., 2014) used a flat prior on frequency."
+    )
+    yield Method("Behavioural models", text)
+
+
+def _held_out(results: Results, settings: HeldOut) -> Iterator[Part]:
+    source = layout.analysis_dir("heldout") / "summary.tsv"
+    rows, folds = results.table(source), joined(settings.trials)
+    columns = {
+        "model": "Model",
+        "n_participants": "n",
+        "n_trials": "Trials",
+        "log_likelihood": "Log likelihood",
+        "difference": "Minus the best",
+        "se_difference": "SE",
+        "r": "r",
+        "r_low": "95% CI from",
+        "r_high": "to",
+    }
+    caption = f"Trials where {folds}, predicted by fits that did not score them. Higher is better."
+    blocks: list[Table | Figure] = [Table("held-out", caption, rows, columns, source, marked)]
+    if settings.observed and rows["r"].notna().any():
+        model = rows.dropna(subset="r").nlargest(1, "log_likelihood")["model"].item()
+        each = results.table(layout.held_out_table(model)).groupby("participant_id")
+        x, y = each[["predicted", "observed"]].mean().dropna().to_numpy().T
+        draw = partial(scatter, x, y, f"Predicted by {model}", "Observed", "")
+        caption = f"Each participant's mean of {settings.observed} on held-out trials."
+        blocks.append(Figure("held-out", caption, draw))
+    yield Section(BEHAVIOUR, HELD_OUT, blocks)
+    if len(doubtful := rows.query("converged == 0")):
+        text = f"A fit of {some(doubtful['model'])} without the held-out trials did not converge."
+        yield Attention(Severity.CHECK, text, Link(BEHAVIOUR, HELD_OUT))
+    text = (
+        f"We refitted {joined(rows['model'])} without scoring the trials where {folds}, and "
+        "predicted each of those responses from the trials before it."
+    )
+    yield Method("Behavioural models", text)
