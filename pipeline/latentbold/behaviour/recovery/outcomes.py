@@ -61,7 +61,7 @@ def followers(sittings: list[Sitting], rules: OutcomeRules) -> dict[str, Followe
 
 def _variety(sitting: Sitting, learner: Learner) -> int:
     values = learner.trials.values
-    return min(np.count_nonzero(np.diff(values[name])) for name in sitting.model.responses)
+    return min(int((np.diff(values[name]) != 0).sum()) for name in sitting.model.responses)
 
 
 def _stated(name: str, payoff: Payoff, sitting: Sitting) -> Follower:
@@ -110,7 +110,7 @@ class Outcomes:
 
     def tables(self, number: int, rng: np.random.Generator) -> Columns:
         """A fresh draw for one of the learners. Inputs with the same keys share their trial."""
-        learner, tables = self.sitting.learners[number], {}
+        learner, tables = self.sitting.learners[number], Columns()
         donors: dict[tuple[str, ...], np.ndarray] = {}
         for name, follower in self.followers.items():
             if follower.payoff:

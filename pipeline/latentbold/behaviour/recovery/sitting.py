@@ -66,7 +66,7 @@ class Sitting:
         return {*(self._targets[name] for name in inputs), *self._stale(inputs)}
 
     def _stale(self, inputs: Iterable[str]) -> dict[str, str]:
-        written, stale = {self._targets[name] for name in inputs}, {}
+        written, stale = {self._targets[name] for name in inputs}, dict[str, str]()
         for name, expression in self.derived.items():
             read = columns_used(expression, self.table.events.columns)
             if name not in written and not {*written, *stale}.isdisjoint(read):
@@ -96,7 +96,7 @@ class Sitting:
     @cached_property
     def _spellings(self) -> dict[str, dict[str, object]]:
         """For each label of an input, a value of its column that gives it, as "yes" gives 1."""
-        table, spellings = self.table, {}
+        table, spellings = self.table, dict[str, dict[str, object]]()
         seen = table.trial_of_row >= 0
         for name, target in self._targets.items():
             spellings[name] = {}

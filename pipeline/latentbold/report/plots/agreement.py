@@ -1,6 +1,6 @@
 """Recovered against true values, and the confusion between models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from latentbold.report.plots.charts import _grid, _points
+from latentbold.report.plots.charts import draw_points, panel_grid
 from latentbold.report.plots.style import BLUE, GREY, INK, short
 
 
@@ -21,9 +21,9 @@ class Recovered:
 
 
 def against_truth(panels: Sequence[Recovered]) -> Figure:
-    figure, grid = _grid(len(panels), 2.4, 2.4)
+    figure, grid = panel_grid(len(panels), 2.4, 2.4)
     for axes, panel in zip(grid, panels, strict=True):
-        _points(axes, panel.true, panel.recovered, BLUE)
+        draw_points(axes, panel.true, panel.recovered, BLUE)
         ends = [panel.true.min(), panel.true.max()]
         axes.plot(ends, ends, color=GREY, linewidth=0.9)
         axes.set(title=panel.title, xlabel="True", ylabel="Recovered")

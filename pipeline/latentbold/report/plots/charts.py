@@ -1,7 +1,7 @@
 """Participants' points in strips, lines with intervals, and scatter plots."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,7 +62,7 @@ def strips(panels: Sequence[StripPanel]) -> Figure:
     width = notes + (2.3 if len(panels) > 1 else 2.9)
     title_lines = max(len(panel.title.splitlines()) for panel in panels)
     height = 0.5 + 0.3 * max(1.7, *map(len, labels)) + 0.18 * title_lines
-    figure, grid = _grid(len(panels), width, height, margin)
+    figure, grid = panel_grid(len(panels), width, height, margin)
     for number, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
         repeated = number % 3 and labels[number] == labels[number - 1]
         _draw_strips(axes, panel, [] if repeated else labels[number])
@@ -73,7 +73,7 @@ def _draw_strips(axes: Axes, panel: StripPanel, labels: list[str]) -> None:
     if panel.reference is not None:
         axes.axvline(panel.reference, color=FAINT, linewidth=0.9, zorder=0)
     for row, strip in enumerate(panel.strips):
-        _points(axes, strip.values, row + 0.5 * _jitter(len(strip.values)), BLUE)
+        draw_points(axes, strip.values, row + 0.5 * _jitter(len(strip.values)), BLUE)
         axes.plot([strip.low, strip.high], [row, row], color=INK, solid_capstyle="butt")
         axes.plot(strip.centre, row, "D", color=INK, markersize=5, mec="white", mew=0.6)
         if strip.note:
@@ -101,10 +101,10 @@ def _draw_strips(axes: Axes, panel: StripPanel, labels: list[str]) -> None:
 
 
 def lines(
-    panels: dict[str, Sequence[Line]], x_label: str, y_label: str, reference: float | None = None
+    panels: Mapping[str, Sequence[Line]], x_label: str, y_label: str, reference: float | None = None
 ) -> Figure:
     """A panel under each title. A label has the same colour in all of them."""
-    figure, grid = _grid(len(panels), 4.2 if len(panels) == 1 else 3, 2.2, 0.4)
+    figure, grid = panel_grid(len(panels), 4.2 if len(panels) == 1 else 3, 2.2, 0.4)
     order = list(dict.fromkeys(x.label for each in panels.values() for x in each if not x.ink))
     handles = {}
     for axes, (title, each) in zip(grid, panels.items(), strict=True):
@@ -133,7 +133,7 @@ def _draw_line(axes: Axes, line: Line, number: int, shift: float, gap: float) ->
     shade = INK if line.ink else colour(number)
     if line.points:
         x, y = line.points
-        _points(axes, x + shift + 0.12 * gap * _jitter(len(x)), y, shade, alpha=0.25)
+        draw_points(axes, x + shift + 0.12 * gap * _jitter(len(x)), y, shade, alpha=0.25)
     if line.band:
         axes.fill_between(line.x, line.low, line.high, color=shade, alpha=0.15, linewidth=0)
         look = {"linestyle": LINE_STYLES[number % len(LINE_STYLES)]}
@@ -145,8 +145,8 @@ def _draw_line(axes: Axes, line: Line, number: int, shift: float, gap: float) ->
 
 def scatter(x: np.ndarray, y: np.ndarray, x_label: str, y_label: str, title: str) -> Figure:
     """Participants' points, and the least-squares line through them."""
-    figure, (axes,) = _grid(1, 2.5, 2.3)
-    _points(axes, x, y, BLUE, alpha=0.8)
+    figure, (axes,) = panel_grid(1, 2.5, 2.3)
+    draw_points(axes, x, y, BLUE, alpha=0.8)
     if np.ptp(x) > 0:
         ends = np.array([x.min(), x.max()])
         axes.plot(ends, np.polynomial.Polynomial.fit(x, y, 1)(ends), color=INK)
@@ -155,7 +155,7 @@ def scatter(x: np.ndarray, y: np.ndarray, x_label: str, y_label: str, title: str
     return figure
 
 
-def _grid(n: int, width: float, height: float, margin: float = 0) -> tuple[Figure, list[Axes]]:
+def panel_grid(n: int, width: float, height: float, margin: float = 0) -> tuple[Figure, list[Axes]]:
     columns = 2 if n == 4 and width >= 3 else min(n, 3)
     rows = math.ceil(n / columns)
     size = min(margin + width * columns, PAGE_WIDTH), height * rows
@@ -163,7 +163,7 @@ def _grid(n: int, width: float, height: float, margin: float = 0) -> tuple[Figur
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n)]
 
 
-def _points(axes: Axes, x: np.ndarray, y: np.ndarray, shade: str, alpha: float = 0.5) -> None:
+def draw_points(axes: Axes, x: np.ndarray, y: np.ndarray, shade: str, alpha: float = 0.5) -> None:
     axes.plot(x, y, "o", color=shade, alpha=alpha, markersize=3.6 if len(x) < 100 else 2.4)
 
 

@@ -43,7 +43,8 @@ def parts(results: Results) -> Iterator[Part]:
 
 
 def _line(label: str, x: str, rows: pd.DataFrame, band: bool) -> Line:
-    return Line(label, *rows[[x, "estimate", "ci_low", "ci_high"]].to_numpy(float).T, band=band)
+    places, y, low, high = rows[[x, "estimate", "ci_low", "ci_high"]].to_numpy(float).T
+    return Line(label, places, y, low, high, band=band)
 
 
 def _regression(results: Results, name: str) -> Iterator[Part]:
