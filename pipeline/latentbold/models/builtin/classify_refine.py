@@ -16,7 +16,7 @@ from latentbold.models.interface import Latent
 
 LEVELS = np.array([0.05, 0.95])
 # Every low and high level that an attribution may give the types, in the order that breaks ties.
-READINGS = np.arange(0.05, 1, 0.1)[np.transpose(np.triu_indices(10, 1))]
+READINGS = 0.05 + 0.1 * np.transpose(np.triu_indices(10, 1))
 
 PARAMETERS = sharing.PARAMETERS | {
     "aEv": replace(sharing.AMOUNT, description="Confidence in what each type does.")
