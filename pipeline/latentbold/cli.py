@@ -57,7 +57,7 @@ def check(study: Path) -> None:
         print(f"Left out: {record.participant_id}, {record.what}: {record.reason}")
     require_sound(plan)
     counts = {
-        "participants": len(plan.behaviour.participants or plan.cohort.participants),
+        "participants": len(plan.cohort.participants),
         "runs with images": len(plan.imaging.runs),
         "models": len(plan.study.models),
         "GLMs": len(plan.study.glms),

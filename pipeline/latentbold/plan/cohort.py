@@ -138,6 +138,7 @@ class Cohort:
                     self.left_out.append(LeftOut(participant, "everything", reason))
         if not kept:
             raise InputError(f"behaviour.trials: no row of the table meets '{behaviour.trials}'.")
+        self.participants = kept
         return replace(source, participants=kept)
 
     def _imaged(self, task: str) -> dict[str, list[Run]]:
