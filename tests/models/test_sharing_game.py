@@ -1,0 +1,149 @@
+import jax
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from latentbold.behaviour.fitting import fit
+from latentbold.models.incomplete_beta import beta_cdf
+from latentbold.models.loader import load_model
+from latentbold.models.sharing import REPORTS
+from latentbold.simulate.tasks.sharing_game import play
+from latentbold.tables import read_table
+
+CENTRES = (np.arange(6) + 0.5) / 6
+CLASSIC = {"pH0": 0.3, "pS0": 0.6, "dEv": 5, "alpha": 2, "omega": 0.9, "wH": 2, "wS": 3, "w0": 0.4}
+CLASSIC |= {"lambda_other": 0.3, "ratio": 2, "poc_bias": 1.5}
+
+
+@pytest.fixture(scope="module")
+def played():
+    return play("classify_refine", np.random.default_rng(0)).events.query("wave == 'baseline'")
+
+
+def test_the_beta_distribution_function_is_scipys(rng):
+    edges, total = np.arange(1, 6) / 6, 10 ** rng.uniform(-4, 4, (4000, 1))
+    # Half of the means lie on an edge, where the continued fraction is slowest.
+    mean = np.vstack([rng.random((2000, 1)), rng.choice(edges, (2000, 1))])
+    a, b = total * mean, total * (1 - mean)
+    found = jax.vmap(lambda a, b: beta_cdf(edges, a, b))(a, b)
+    np.testing.assert_allclose(found, special.betainc(a, b, edges), rtol=0, atol=1e-10)
+
+
+def unit(x):
+    return x / x.sum()
+
+
+def bins(a, b):
+    return unit(np.diff(stats.beta.cdf(np.arange(7) / 6, a, b)) + 0.001)
+
+
+def report(belief, alpha):
+    kinds = [unit(np.array(k, float)) for k in [(1, 2**15, 2**20), (1, 32, 1), (2**20, 2**15, 1)]]
+    q, gains = unit(belief**0.388347666), []
+    for r in range(6):
+        felt = np.array([kinds[min(abs(r - b), 2)] for b in range(6)])
+        z = q @ felt
+        gains.append(stats.entropy(z) - q @ stats.entropy(felt, axis=1) + z @ [-2, -1, 1.5])
+    return special.log_softmax(0.967278555 * alpha * np.array(gains))
+
+
+def infer(likelihood, counts):
+    x, number, scores = [unit(d**0.25) for d in counts], 1, []
+    while number <= 16:
+        scores.append(0)
+        for f in (0, 1):
+            error = np.log(
+                unit(counts[f]) * (likelihood.T if f else likelihood).dot(x[1 - f]) / x[f]
+            )
+            scores[-1] += x[f] @ error / 2
+            x[f] = unit(x[f] * np.exp(error / 12))
+        number = 5 if number in (2, 3) and scores[-1] - scores[-2] <= np.exp(-8) else number + 1
+    return x
+
+
+def naive_classic(trials, pH0, pS0, dEv, alpha, omega, wH, wS, w0, lambda_other, ratio, poc_bias):
+    fair = special.expit(-(w0 + wH * (CENTRES[:, None] - 0.5) + wS * (CENTRES - 0.5)))
+    for _, partner in trials.groupby("block"):
+        means = pH0 ** (1 / poc_bias if partner.partner_poc.iloc[0] else poc_bias), pS0
+        evidence = dEv * ratio / (1 + ratio), dEv / (1 + ratio)
+        d = [e * bins(u * e, (1 - u) * e) for u, e in zip(means, evidence, strict=True)]
+        for t in partner.to_dict("records"):
+            m, kappa = unit(d[0]) @ fair @ unit(d[1]), np.sqrt(d[0].sum() * d[1].sum())
+            x = infer(fair if t["fair"] else 1 - fair, d)
+            d = [omega * d[f] + x[f] for f in (0, 1)]
+            beliefs = [bins(kappa * m, kappa * (1 - m))]
+            beliefs += [bins(one @ CENTRES, one @ (1 - CENTRES)) for one in d]
+            yield [report(p, alpha)[t[name] - 1] for p, name in zip(beliefs, REPORTS, strict=True)]
+        pH0 += lambda_other * (beliefs[1] @ CENTRES - pH0)
+        pS0 += lambda_other * (beliefs[2] @ CENTRES - pS0)
+        dEv += lambda_other
+
+
+def test_the_full_classic_model_follows_a_plain_loop(played, latents):
+    expected = np.array(list(naive_classic(played, **CLASSIC)))
+    model = {"model": "sharing_classic", "free": ["ratio", "poc_bias"]}
+    found = latents(model, CLASSIC, played).trial_log_likelihood
+    np.testing.assert_allclose(found, expected.sum(axis=1), atol=1e-8)
+    found = latents(model, CLASSIC, played, columns={"prediction_bin": "None"}).trial_log_likelihood
+    np.testing.assert_allclose(found, expected[:, 1:].sum(axis=1), atol=1e-8)
+
+
+@pytest.mark.parametrize(("columns", "n"), [({}, 144), ({"prediction_bin": "None"}, 96)])
+def test_the_criterion_counts_reports_and_map_maximises_the_papers_prior(played, columns, n):
+    fixed = {
+        name: value for name, value in CLASSIC.items() if name in load_model("sharing_classic").free
+    }
+    del fixed["alpha"]
+    found = fit(played, {"model": "sharing_classic", "fix": fixed}, columns=columns, method="map")
+    (row,), (alpha,) = found.fits.itertuples(), found.parameters.estimate
+
+    def scores(alpha):
+        reports = naive_classic(played, **fixed, alpha=alpha, ratio=1, poc_bias=1)
+        score = np.array(list(reports))[:, 3 - n // 48 :].sum()
+        return score, score + stats.beta.logpdf(alpha / 100, 1.01, 2)
+
+    likelihood, posterior = scores(alpha)
+    assert row.n_trials == 48
+    assert 2 * row.draper == pytest.approx(-2 * likelihood + np.log(n / (2 * np.pi)))
+    assert posterior > max(scores(alpha * 0.99)[1], scores(alpha * 1.01)[1])
+
+
+def test_each_simulated_partner_is_as_fair_as_in_the_study(played):
+    assert sorted(played.groupby("block").fair.sum()) == [2, 4, 8, 10]
+    assert set(played[list(REPORTS)].to_numpy().flat) <= set(range(1, 7))
+
+
+@pytest.mark.reference
+def test_the_authors_likelihoods_are_reproduced(reference_data, latents):
+    trials, stored = (
+        read_table(reference_data / "sharing-game" / name)
+        for name in ("trials.tsv", "authors_fits.tsv")
+    )
+    records, stored = (
+        trials.groupby(["participant_id", "wave"]),
+        stored.set_index(["participant_id", "wave"]),
+    )
+
+    def scores(model, key, values):
+        parameters = values[load_model(model).free].to_dict()
+        return (
+            latents(model, parameters, records.get_group(key))
+            .groupby("block")
+            .trial_log_likelihood.sum()
+        )
+
+    def matches(table):
+        found = [scores("classify_refine", key, row).sum() for key, row in table.iterrows()]
+        return (table.log_likelihood - found).abs() < 1e-6
+
+    assert matches(stored).sum() >= 133
+    # Where both weights are 56, rounding picks the reading; the table's value is one bit too low.
+    steep = stored.query("wH > 55")
+    assert matches(steep.assign(**np.nextafter(steep[["wH", "wS"]], 100))).tolist() == [True] * 5
+    key = "sub-23", "followup"
+    by_partner = scores("classify_refine", key, stored.loc[key])
+    np.testing.assert_allclose(by_partner, [-22.3972, -53.2924, -46.7334, -42.9037], atol=1e-4)
+    key = "sub-01", "baseline"
+    assert scores("sharing_classic", key, stored.loc[key]).sum() == pytest.approx(
+        -293.8789, abs=1e-4
+    )
