@@ -24,7 +24,10 @@ from latentbold.resources import study_files
 from latentbold.simulate.dataset import write_dataset
 from latentbold.simulate.tasks.conformity import PARADIGM
 from latentbold.stages.runner import run_job
+from latentbold.study.hierarchical import Sampling
 from latentbold.study.reading import read_study
+
+SHORT = Sampling(chains=2, warmup=200, draws=300, max_draws=300)
 
 
 def run(job):
@@ -75,7 +78,7 @@ def main():
     parser.add_argument("--agent", choices=PARADIGM.agents, default="full")
     parser.add_argument("--models", nargs="+", default=["oneRate", "twoRates", "salience", "full"])
     parser.add_argument("--held-out", action="store_true")
-    parser.add_argument("--participants", type=int)
+    parser.add_argument("--short", action="store_true", help="2 chains of 300 draws")
     parser.add_argument("--folder", type=Path, help="keep the data here, and reuse finished fits")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -84,10 +87,13 @@ def main():
         imaged = {"joint", "split"} & {*options.models}
         if not (folder / "study.yaml").exists():
             paradigm = PARADIGM if imaged else replace(PARADIGM, regions={}, signals=())
-            write_dataset(paradigm, folder, options.participants, options.agent, voxel_mm=7)
+            write_dataset(paradigm, folder, agent=options.agent, voxel_mm=7)
             shutil.copy(study_files()["conformity"], folder / "study.yaml")
         study = read_study(folder / "study.yaml")
         study = study if imaged else study.model_copy(update={"glms": {}, "amplitudes": {}})
+        if options.short:
+            behaviour = study.behaviour.model_copy(update={"sampling": SHORT})
+            study = study.model_copy(update={"behaviour": behaviour})
         study.output_dir.mkdir(exist_ok=True)
         with contextlib.chdir(study.output_dir):
             print("Simulated data.")
