@@ -78,6 +78,9 @@ def before_first_job(plan: Plan, workflow: Any) -> None:
     stages = [job.params.job.job.stage for job in workflow.dag.needrun_jobs() if job.params]
     if workflow.local_exec:
         preload(stages)
+        # Snakemake's limit on submissions is meant for clusters. It also leaves a timer behind
+        # every finished job, which in a large study ends up taking a whole core.
+        workflow.scheduler.job_rate_limiter = None
     with _stopping_on_mistakes():
         _check(plan, images="prepare" in stages or "first_level" in stages)
     in_use = [Path(path) for job in workflow.dag.jobs for path in job.output]
