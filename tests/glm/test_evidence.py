@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from latentbold.glm.evidence import Competitors, competing_correlations, evidence, summarise
 from scipy import stats
+
+from latentbold.glm.evidence import Competitors, competing_correlations, evidence, summarise
 
 
 @pytest.fixture
@@ -45,15 +46,32 @@ def test_bic_differences_equal_statsmodels(runs, rng):
     assert found["held_out_log_likelihood"].isna().all()
 
 
-def test_held_out_likelihood_equals_a_plain_prediction(runs, rng):
+def test_held_out_likelihood_equals_the_predictive_density(runs, rng):
     runs = [Competitors(np.empty((150, 0)), run.tasks) for run in runs[:2]]
     series = [run.tasks["true"]["cue"].to_numpy() + rng.standard_normal(150) for run in runs]
     expected = 0
     for train, test in [(0, 1), (1, 0)]:
         fit = sm.OLS(series[train], runs[train].tasks["true"]).fit()
         predicted = fit.predict(runs[test].tasks["true"])
-        expected += stats.norm.logpdf(series[test], predicted, fit.scale**0.5).sum()
+        x = runs[test].tasks["true"].to_numpy()
+        shape = fit.scale * np.eye(150) + x @ fit.cov_params().to_numpy() @ x.T
+        expected += stats.multivariate_t.logpdf(series[test], predicted, shape, fit.df_resid)
     assert evidence(runs, series, "ols")["held_out_log_likelihood"][0] == pytest.approx(expected)
+
+
+def test_a_signal_that_fades_over_runs_is_not_punished_when_held_out(rng):
+    wins = 0
+    for _ in range(60):
+        runs, series = [], []
+        for size in (0.4, 0.02):
+            shape, other = rng.standard_normal((2, 300))
+            tasks = {"true": size * shape, "rival": 0.6 * shape + 0.8 * other}
+            tasks = {name: pd.DataFrame({"update": column}) for name, column in tasks.items()}
+            runs.append(Competitors(np.ones((300, 1)), tasks))
+            series.append(size * shape + rng.standard_normal(300))
+        true, rival = evidence(runs, series, "ols")["held_out_log_likelihood"]
+        wins += true > rival
+    assert wins >= 54
 
 
 def test_only_regressors_that_differ_are_correlated(runs):

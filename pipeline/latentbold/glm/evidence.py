@@ -10,7 +10,7 @@ from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
+from scipy.special import gammaln, stdtr
 
 from latentbold.glm import noise
 from latentbold.glm.subspace import RANK_TOLERANCE, Subspace
@@ -36,7 +36,7 @@ def evidence(
     """A row per GLM, given the region's series in each run.
 
     BIC is Σ n ln(RSS/n) + k ln n over runs, each with its own coefficients. The held-out log
-    likelihood is summed over runs, each predicted with the others' coefficients and variance.
+    likelihood is summed over runs, each predicted from a fit to the others.
     """
     cleaned: dict[str, list[_Cleaned]] = {glm: [] for glm in runs[0].tasks}
     for run, values in zip(runs, series, strict=True):
@@ -87,15 +87,25 @@ def _bic(run: _Cleaned) -> float:
 
 
 def _held_out(runs: Sequence[_Cleaned]) -> float:
+    """Each run's Student-t predictive density, whose covariance is s²(I + X(X₀'X₀)⁻¹X').
+
+    X₀ is the other runs' design. Ignoring the coefficients' uncertainty would punish a signal that
+    fades with learning: the late runs hardly determine the coefficient that the first one needs.
+    """
     total = 0.0
     for test in runs:
         training = [run for run in runs if run is not test]
         x, y = np.vstack([run.x for run in training]), np.concatenate([run.y for run in training])
-        coefficients, _, rank, _ = np.linalg.lstsq(x, y)
-        dof = sum(run.nuisance.dof for run in training) - rank
-        variance = np.sum((y - x @ coefficients) ** 2) / dof
-        squares = np.sum((test.y - test.x @ coefficients) ** 2)
-        total -= (test.nuisance.dof * np.log(2 * np.pi * variance) + squares / variance) / 2
+        inverse = np.linalg.pinv(x, rtol=RANK_TOLERANCE)
+        coefficients = inverse @ y
+        dof = sum(run.nuisance.dof for run in training) - round(np.trace(inverse @ x))
+        scatter = np.sum((y - x @ coefficients) ** 2)
+        errors, uncertainty = test.y - test.x @ coefficients, inverse @ inverse.T
+        widening, along = np.eye(x.shape[1]) + uncertainty @ test.x.T @ test.x, test.x.T @ errors
+        squares = errors @ errors - along @ np.linalg.solve(widening, uncertainty @ along)
+        n = test.nuisance.dof
+        total += gammaln((dof + n) / 2) - gammaln(dof / 2) - np.linalg.slogdet(widening)[1] / 2
+        total -= (n * np.log(np.pi * scatter) + (dof + n) * np.log1p(squares / scatter)) / 2
     return total
 
 
