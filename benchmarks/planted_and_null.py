@@ -28,6 +28,9 @@ def jobs(plan):
         yield from (
             plan.behaviour.fit(model, participant) for model in plan.behaviour.fitted_singly
         )
+    for glm in plan.study.glms.values():
+        if glm.parameters == "group":
+            yield plan.behaviour.group_latents(glm.model)
     yield from map(plan.imaging.prepare, plan.imaging.runs)
     for glm in plan.study.glms:
         yield from (plan.imaging.first_level(glm, name) for name in plan.imaging.imaged(glm))

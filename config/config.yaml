@@ -8,8 +8,11 @@ task: learn
 
 behaviour:
   trials: trial_type in ["train", "test"]   # the rows that the models see
-  by: [condition]                           # a learner and parameters for each hierarchy
-  models: [smc, rl_elo, chance]             # `latentbold models` lists the others
+  by: [condition]                           # a learner for each hierarchy
+  models:                                   # `latentbold models` lists the others
+    - {model: smc, shared: [beta, sigma]}   # one value across conditions, so their signals compare
+    - {model: rl_elo, shared: [alpha]}
+    - chance
 
 analyses:
   summaries:

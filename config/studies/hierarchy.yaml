@@ -117,6 +117,11 @@ glms:
     extends: update
     model: rl_elo
     contrasts: *signalContrasts
+  # For differences between people, which the errors of their own fits would blur.
+  updateGroup:
+    extends: update
+    parameters: group
+    contrasts: *signalContrasts
 
   # Without the pairs that show the participant or their friend, which get regressors of their own.
   powerNotOwn:
@@ -201,4 +206,4 @@ group:
   small_volumes: [mpfc, leftAmygdala, rightAmygdala, leftHippocampus, rightHippocampus]
   tests:
     # On selfVsOther, this tests whether the relation differs between the conditions.
-    skill: {design: accuracy_self, effects: [update.self, update.other, update.selfVsOther]}
+    skill: {design: accuracy_self, effects: [update, updateGroup]}

@@ -177,7 +177,7 @@ PARADIGM = Paradigm(
     planted=[
         *findings("update.self", "mpfc", *MEDIAL_TEMPORAL),
         *findings("update.selfVsOther", "mpfc"),
-        *findings("update.self", "mpfc", test="skill"),
+        *findings("updateGroup.self", "mpfc", test="skill"),
         *findings("power.self", *MEDIAL_TEMPORAL),
         *findings("power.other", *MEDIAL_TEMPORAL),
         *findings("chosen.both", "vmpfc"),
