@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from latentbold.dataset.images import open_image
-from latentbold.errors import InputError
-from latentbold.expressions import columns_used
+from latentbold.errors import InputError, match_name
+from latentbold.expressions import columns_used, names_in, parse
 from latentbold.roi.atlases import atlas_image, label_values
 from latentbold.roi.spaces import is_mni, is_native
 from latentbold.study.rois import Roi, find_effect, require_common_voxels, rois_needed
@@ -28,6 +28,8 @@ def check_rois(
             if image := atlas_image(roi.atlas) if roi.atlas else roi.mask:
                 open_image(image)
                 label_values(image, roi.label)
+            for name in names_in(parse(roi.where or "1")):
+                match_name(name, "xyz", "coordinate")
             if roi.functional and roi.functional.within:
                 require_common_voxels(roi.functional.within, rois)
             if roi.combine and not columns_used(roi.combine, rois):

@@ -166,6 +166,7 @@ class Roi(Section):
             self.combine or self.atlas or (self.mask and self.mask.name),
             " and ".join(self.label),
             self.above is not None and f"above {self.above:g}",
+            self.where and f"where {self.where}",
             self.picked_from and f"picked from {' and '.join(self.picked_from)}",
         ]
         return ", ".join(str(part) for part in parts if part)
