@@ -22,6 +22,9 @@ analyses:
     emotion: {value: emotion, where: not missing(accept), by: condition}
     responseTime: {value: response_time, by: condition}
     switching: {<<: *answered, value: accept != previous(accept), test: paired}
+    switchingAsPublished:       # a miss counts as a rejection, and the first trial as no switch
+      value: not missing(previous(trial)) and (accept == 1) != (previous(accept) == 1)
+      by: condition
     accuracy: {model: ft2, value: p_response, by: condition}
   curves:
     acceptance: {x: offer, observed: accept, predicted: p_accept, where: 6 <= trial <= 35, by: condition, models: [ft0, ft2]}

@@ -111,7 +111,11 @@ def test_the_controllability_file_gives_the_published_table(reference_data):
     study = read_study(DEMO.parent / "studies" / "controllability-real.yaml")
     rows = pd.read_csv(reference_data / "controllability" / "trials.tsv", sep="\t")
     rows = rows.assign(run_id=rows.run)
+    switching = summarise(study.analyses.summaries["switchingAsPublished"], rows)
+    means = switching.groupby("level").value.mean()
+    assert [means.controllable, means.uncontrollable] == pytest.approx([0.525, 0.362], abs=5e-4)
     published = {
+        "switchingAsPublished": (6.62, 47),
         "offer": (4.33, 47.45),
         "rejection": (0.43, 67.87),
         "rejectionLow": (-1.35, 22),
