@@ -24,7 +24,8 @@ COMPARED = {
     "value": "-2 times the summed log predictive density; lower is better.",
     "se": "Its standard error.",
     "n_parameters": "The effective number of parameters.",
-    "best": "The best of the models that were scored on exactly these observations.",
+    "best": "The best of the models that were scored on exactly these observations; for "
+    "choices, of those fitted to choices alone.",
     "difference": "value minus the best model's.",
     "se_difference": "Its standard error, with observations taken as independent.",
     "se_difference_participants": "The same from each participant's sum, which allows for "
@@ -77,18 +78,19 @@ def compare(scores: pd.DataFrame) -> pd.DataFrame:
     for (observed, model), rows in scores.groupby(["observed", "model"], sort=False):
         own = rows.set_index(["participant_id", "row"])
         alike.setdefault((observed, frozenset(own.index)), {})[model] = own
+    joint = set(scores.loc[scores["observed"] != CHOICES, "model"])
     return pd.DataFrame(
         {"model": model, "observed": observed, "criterion": criterion} | row
         for (observed, _), rivals in alike.items()
         for criterion in ("waic", "loo")
-        for model, row in _against_best(rivals, criterion)
+        for model, row in _against_best(rivals, criterion, joint)
     )
 
 
 def _against_best(
-    rivals: dict[Any, pd.DataFrame], criterion: str
+    rivals: dict[Any, pd.DataFrame], criterion: str, joint: set[str]
 ) -> Iterator[tuple[Any, dict[str, Any]]]:
-    best = max(rivals, key=lambda model: rivals[model][criterion].sum())
+    best = max(rivals, key=lambda model: (model not in joint, rivals[model][criterion].sum()))
     for model, own in rivals.items():
         deviance = -2 * own[criterion]
         gap = deviance + 2 * rivals[best][criterion]

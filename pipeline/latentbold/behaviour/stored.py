@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -146,7 +146,7 @@ class FittedModel:
             for cell in learner.cells:
                 key = (*learner.level.values(), *cell.level.values())
                 vectors.setdefault(key, []).append(list(cell.parameters.values()))
-        statistic = {"mean": np.mean, "median": np.median}[group or "mean"]
+        statistic: Any = np.median if group == "median" else np.mean
         return {key: statistic(values, axis=0) for key, values in vectors.items()}
 
     def _code(self) -> "Model":

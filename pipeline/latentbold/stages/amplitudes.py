@@ -56,7 +56,8 @@ def run(
         designs = build_designs(trials, scans, glm, settings)
     regions = {name: region_mask(roi, mask.shape, affine) & mask for name, roi in rois.items()}
 
-    found, conditions = {}, set(rows["condition"])
+    found: dict[tuple, float] = {}
+    conditions = set(rows["condition"])
     for design in designs:
         name = design.scan.name
         own = [r for r in trials.regressors if r.run == name and r.name in conditions]

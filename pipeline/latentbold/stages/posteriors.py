@@ -19,7 +19,7 @@ def run(*, models: list[str], baselines: list[str], participants: list[str]) -> 
     guesses = [_guesses(model, participant) for model in baselines for participant in participants]
     compared = compare(stack([tables.pop("pointwise"), *guesses]))
     doubtful = tables["sampler"].query("converged == 0")["model"]
-    compared["converged"] = ~compared[["model", "best"]].isin(list(doubtful)).any(axis=1)
+    compared["converged"] = ~compared["model"].isin(doubtful)
     folder = layout.analysis_dir("hierarchical")
     write_table(folder / "predictive.tsv", compared, COMPARED | {"converged": CONVERGED})
     for kind, table in tables.items():

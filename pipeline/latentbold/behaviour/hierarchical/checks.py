@@ -1,13 +1,14 @@
 """Problems that would stop a hierarchical fit, found without sampling."""
 
 from collections.abc import Iterable, Mapping
+from itertools import islice
 
 import jax
 import numpy as np
 import pandas as pd
 
 from latentbold.behaviour.hierarchical.density import Density
-from latentbold.behaviour.hierarchical.sample import arrange, check_model
+from latentbold.behaviour.hierarchical.sample import FEWEST_PARTICIPANTS, arrange, check_model
 from latentbold.behaviour.hierarchical.summary import interpret
 from latentbold.errors import InputError, suggestion
 from latentbold.models.model import Model
@@ -27,9 +28,10 @@ def check_hierarchical(
         if name.casefold() not in later | columns:
             hint = suggestion(name, (later or columns).values())
             raise InputError(f"joint: '{name}' is neither <amplitudes>_<roi> nor a column. {hint}")
-    if not (model.choice.joint or model.choice.derived or model.choice.common or rules.by):
-        return
     supplied = [name for name in model.choice.joint if name.casefold() in later]
+    if len(supplied) == len(model.choice.joint) and not (rules.by or rules.parameters_by):
+        # Only names are left to check, and those are the same for everyone.
+        events = dict(islice(events.items(), FEWEST_PARTICIPANTS))
     sample = arrange(events, rules, model, later=supplied)
     density = Density(model, len(events), len(sample.conditions))
     start = density.start(np.random.default_rng(0))

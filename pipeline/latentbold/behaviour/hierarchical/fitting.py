@@ -103,7 +103,7 @@ def draw(density: Density, sample: Sample, sampling: Sampling, threads: int = 1)
             "n_divergent": stats["diverging"].sum(),
             "max_r_hat": sampled["r_hat"].max(skipna=False),
             "min_ess_bulk": sampled["ess_bulk"].min(skipna=False),
-            "max_r_hat_participants": largest_r_hat(points.own),
+            "max_r_hat_participants": largest_r_hat(np.asarray(points.own)),
         }
         mixed = (
             found["max_r_hat"] < limits.MOST_R_HAT

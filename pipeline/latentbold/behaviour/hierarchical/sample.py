@@ -188,7 +188,8 @@ def _per_trial(
     usable = trials.notna().all(axis=1).to_numpy(copy=True)
     for learner in learners:
         own = learner.trials
-        usable[learner.positions] &= np.all([own.scored, *map(own.known.get, needs)], 0)[own.real]
+        known = np.all([own.scored, *(own.known[need] for need in needs)], axis=0)
+        usable[learner.positions] &= known[own.real]
     values = trials[""].where(usable)
     trials[""] = (values - values.mean()) / values.std()
     return trials

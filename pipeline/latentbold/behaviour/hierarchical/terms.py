@@ -8,11 +8,17 @@ from typing import Any
 import jax.numpy as jnp
 
 from latentbold.errors import InputError, match_name
-from latentbold.expressions import ARITHMETIC, FUNCTIONS, names_in, parse
+from latentbold.expressions import ARITHMETIC, names_in, parse
 
 Values = Mapping[str, Any]
 SMOOTH_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
-SMOOTH_FUNCTIONS = ("abs", "exp", "log", "max", "min", "sqrt")
+OF_ONE: dict[str, Callable[..., Any]] = {
+    "abs": jnp.abs,
+    "exp": jnp.exp,
+    "log": jnp.log,
+    "sqrt": jnp.sqrt,
+}
+OF_TWO = {"max": jnp.maximum, "min": jnp.minimum}
 
 
 @dataclass(frozen=True)
@@ -53,15 +59,15 @@ def term(expression: str, variables: Collection[str]) -> Term:
                 return applied(ARITHMETIC[type(op)], left, right)
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 return applied(jnp.negative, operand)
-            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if (
-                name in SMOOTH_FUNCTIONS and len(arguments) == FUNCTIONS[name].nin
-            ):
-                return applied(getattr(jnp, FUNCTIONS[name].__name__), *arguments)
+            case ast.Call(func=ast.Name(id=name), args=[x], keywords=[]) if name in OF_ONE:
+                return applied(OF_ONE[name], x)
+            case ast.Call(func=ast.Name(id=name), args=[x, y], keywords=[]) if name in OF_TWO:
+                return applied(OF_TWO[name], x, y)
             case ast.IfExp(test=test, body=body, orelse=other) if not moves(test):
                 return applied(jnp.where, test, body, other)
         raise InputError(
             f"'{ast.unparse(node)}' has no gradient to follow. On latent variables use + - * / ** "
-            f"and {', '.join(SMOOTH_FUNCTIONS)}; conditions may test columns only."
+            f"and {', '.join([*OF_ONE, *OF_TWO])}; conditions may test columns only."
         )
 
     return Term(build(parse(expression)), tuple(latents), tuple(fixed))
