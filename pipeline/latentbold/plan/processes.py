@@ -5,9 +5,10 @@ Importing JAX or nilearn takes longer than many a job's work. The rules therefor
 """
 
 import multiprocessing
+import threading
 from collections import Counter
 from collections.abc import Iterable
-from multiprocessing import forkserver
+from multiprocessing import connection, forkserver
 from pathlib import Path
 
 from latentbold.stages.runner import run_as_process
@@ -15,6 +16,8 @@ from latentbold.stages.runner import run_as_process
 FEWEST_JOBS_WORTH_PRELOADING = 3
 
 _forking = multiprocessing.get_context("forkserver")
+# Starting a process also collects finished ones, whose exit status can be read only once.
+_one_thread = threading.Lock()
 
 
 class JobFailed(Exception):
@@ -37,8 +40,11 @@ def preload(stages: Iterable[str]) -> None:
 def run_in_process(job: str, log: Iterable[str], threads: int) -> None:
     (log_file,) = log
     process = _forking.Process(target=run_as_process, args=(str(job), Path(log_file), threads))
-    process.start()
-    process.join()
+    with _one_thread:
+        process.start()
+    connection.wait([process.sentinel])
+    with _one_thread:
+        process.join()
     if process.exitcode and process.exitcode < 0:
         raise RuntimeError(f"stopped by signal {-process.exitcode}; if 9, memory may have run out")
     if process.exitcode:
