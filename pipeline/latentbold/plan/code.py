@@ -17,15 +17,19 @@ LIBRARY_IMPORT = re.compile(rf"^\s*(?:from|import) ({'|'.join(LIBRARIES)})\b", r
 @cache
 def code_hash(*files: Path) -> str:
     """Covers the files, every package module they import, and the libraries those rest on."""
+    sources = sorted(map(_source, imported_closure(*files)))
+    libraries = sorted({name for source in sources for name in LIBRARY_IMPORT.findall(source)})
+    versions = [f"{name} {_version(name)}" for name in libraries]
+    return hashlib.sha256("\0".join(sources + versions).encode()).hexdigest()[:16]
+
+
+def imported_closure(*files: Path) -> set[Path]:
     pending, seen = list(files), set(files)
     while pending:
         new = _imported_files(pending.pop()) - seen
         seen |= new
         pending += new
-    sources = sorted(map(_source, seen))
-    libraries = sorted({name for source in sources for name in LIBRARY_IMPORT.findall(source)})
-    versions = [f"{name} {_version(name)}" for name in libraries]
-    return hashlib.sha256("\0".join(sources + versions).encode()).hexdigest()[:16]
+    return seen
 
 
 _version = cache(version)

@@ -5,6 +5,7 @@ import inspect
 import json
 import logging
 import os
+import resource
 import sys
 import time
 from pathlib import Path
@@ -16,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from latentbold.errors import InputError
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 logger = logging.getLogger("latentbold")
 
@@ -45,9 +47,9 @@ def run_as_process(job: str, log: Path, threads: int) -> NoReturn:
     except Exception as error:
         logger.exception("Unexpected failure")
         _fail(f"{type(error).__name__}: {error} (the traceback is in {log.resolve()})")
-    logger.info(
-        "Done in %.1f s, with %.1f s of CPU", time.monotonic() - started, time.process_time()
-    )
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MAXRSS_PER_MB
+    used = time.monotonic() - started, time.process_time(), peak_mb
+    logger.info("Done in %.1f s, with %.1f s of CPU and %.0f MB of memory", *used)
     sys.exit(0)
 
 
