@@ -81,9 +81,10 @@ glms:
   feedback:
     events:
       stimulus: {where: trial_type == "stimulus", by: social}
-      feedback: {where: trial_type == "feedback", by: social}
+      # Without a regressor for each kind of block, drift would take part of the salience effect.
+      feedback: {where: trial_type == "feedback", by: confederate}
     contrasts:
-      social: feedback_1 - feedback_0
+      social: (feedback_expert + feedback_novice) / 2 - feedback_none
 
 rois:                             # placeholders: the source gives no coordinates
   vmpfc: &sphere {sphere: [0, 46, -12], radius: 8}
