@@ -3,8 +3,8 @@
     python benchmarks/stages.py [SIZE ...]
 
 The studies are simulated: the demo's analyses with `rl_elo`, one run and 10 mm voxels. Through
-Snakemake each target is a whole `latentbold run` on all cores, with its start-up and checks. Through
-Python the same jobs are called one after another on one thread, with the imports done.
+Snakemake each target is a whole `latentbold run` on all cores, with its start-up and checks.
+Through Python the same jobs are called one after another on one thread, with the imports done.
 """
 
 import contextlib

@@ -39,7 +39,8 @@ def default(field):
 
 
 def tables(section, path=""):
-    yield f"\n## {f'`{path}`' if path else 'Top level'}\n\n| Key | Default | Meaning |\n|---|---|---|"
+    yield f"\n## {f'`{path}`' if path else 'Top level'}\n"
+    yield "| Key | Default | Meaning |\n|---|---|---|"
     for key, field in section.model_fields.items():
         meaning = field.description.replace("|", r"\|").replace("<", "&lt;")
         yield f"| `{key}` | {default(field)} | {meaning} |"

@@ -26,5 +26,9 @@ def test_no_stage_names_a_study():
 
 def test_importing_the_stages_leaves_a_process_that_can_be_forked():
     stages = ", ".join(f"latentbold.stages.{f.stem}" for f in (PACKAGE / "stages").glob("[!_]*.py"))
-    check = "assert not jax._src.xla_bridge.backends_are_initialized() and threading.active_count() == 1"
-    subprocess.run([sys.executable, "-c", f"import jax, threading, {stages}; {check}"], check=True)
+    lines = [
+        f"import jax, threading, {stages}",
+        "assert not jax._src.xla_bridge.backends_are_initialized()",
+        "assert threading.active_count() == 1",
+    ]
+    subprocess.run([sys.executable, "-c", "\n".join(lines)], check=True)

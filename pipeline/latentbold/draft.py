@@ -16,7 +16,7 @@ from latentbold.errors import InputError, listing
 from latentbold.glm.trials import regressor_name
 from latentbold.roi.spaces import is_mni
 from latentbold.study.first_level import FirstLevel
-from latentbold.tables import SOURCE_FILE, SOURCE_LINE, column, labels
+from latentbold.tables import SOURCE_FILE, SOURCE_LINE, column, has_column, labels
 
 PREFERRED_SPACE = "MNI152NLin2009cAsym"
 PARTICIPANTS_SAMPLED = 5
@@ -154,7 +154,7 @@ def _fails(run: Run, **settings: object) -> bool:
 
 
 def _glm(events: pd.DataFrame) -> Iterator[str]:
-    typed = "trial_type" in map(str.casefold, events.columns)
+    typed = has_column(events, "trial_type")
     kinds = sorted(labels(column(events, "trial_type")).dropna().unique()) if typed else []
     yield "glms:"
     yield "  main:"

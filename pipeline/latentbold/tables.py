@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
@@ -120,7 +121,7 @@ def label(value: object) -> str:
     """One spelling for a code, so that 1, 1.0, "1.0" and True are all "1"."""
     if isinstance(value, bool | np.bool_):
         return str(int(value))
-    text = str(value).strip()
+    text = unicodedata.normalize("NFC", str(value).strip())
     return f"{float(text) + 0.0:.15g}" if NUMBER.fullmatch(text) else text
 
 
@@ -132,6 +133,10 @@ def labels(values: pd.Series) -> pd.Series:
 def column(table: pd.DataFrame, name: str) -> pd.Series:
     """The column of that name, in whatever letter case."""
     return table[match_name(name, table.columns, "column")]
+
+
+def has_column(table: pd.DataFrame, name: str) -> bool:
+    return name.casefold() in map(str.casefold, table.columns)
 
 
 def row_place(table: pd.DataFrame, position: int) -> str:

@@ -83,3 +83,10 @@ def test_one_participant_under_two_labels_is_refused(tmp_path):
     path.write_text("participant_id\tx\n01\t1\n1\t2\n")
     with pytest.raises(InputError, match="look like one person"):
         rows_by_participant(path)
+
+
+def test_a_plain_table_keeps_its_order_runs_and_accented_labels(tmp_path):
+    path = tmp_path / "trials.csv"
+    path.write_text("Subject,RUN,onset\nZoë,2,9\nZo,1,5\nZoë,1,3\n", encoding="utf-8")
+    rows = EventSource(["sub-Zoë"], table=path, participant_column="subject").read("sub-Zoë")
+    assert rows[["run_id", "onset"]].to_numpy().tolist() == [["2", 9], ["1", 3]]

@@ -9,7 +9,7 @@ import pandas as pd
 from latentbold.errors import InputError, listing, located
 from latentbold.expressions import evaluate, holds
 from latentbold.study.events import Join, Recoding
-from latentbold.tables import SOURCE_FILE, SOURCE_LINE, column, label, labels, row_place
+from latentbold.tables import SOURCE_FILE, SOURCE_LINE, column, has_column, label, labels, row_place
 
 
 def with_source(
@@ -67,9 +67,8 @@ def join(rows: pd.DataFrame, trials: pd.DataFrame, rule: Join) -> pd.DataFrame:
 
     matched = trials.set_axis(trial_keys).reindex(row_keys).set_axis(rows.index)
     skipped = {name.casefold() for name in [*rule.on, rule.participant, "participant_id"]}
-    present = {name.casefold() for name in rows.columns}
     added = {name: matched[name] for name in matched.columns if name.casefold() not in skipped}
-    for name in [name for name in added if name.casefold() in present]:
+    for name in [name for name in added if has_column(rows, name)]:
         theirs = labels(added.pop(name))
         if (differs := theirs.notna() & (theirs != labels(column(rows, name)))).any():
             raise InputError(
@@ -89,7 +88,7 @@ def in_time_order(rows: pd.DataFrame) -> pd.DataFrame:
 
     A row without an onset stays behind the row above it.
     """
-    if "onset" not in map(str.casefold, rows.columns):
+    if not has_column(rows, "onset"):
         return rows
     run = pd.factorize(rows["run_id"])[0]
     onset = pd.to_numeric(column(rows, "onset"), errors="coerce").groupby(run).ffill()

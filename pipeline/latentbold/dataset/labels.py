@@ -9,7 +9,7 @@ from latentbold.errors import InputError, listing, suggestion
 def participant_id(text: object) -> str:
     """The label in BIDS form: `sub-`, then letters and digits."""
     bare = re.sub(r"^sub[-_]", "", str(text).strip(), flags=re.IGNORECASE)
-    return "sub-" + re.sub(r"[^A-Za-z0-9]", "", bare)
+    return "sub-" + re.sub(r"[\W_]", "", bare)
 
 
 def unpadded(text: str) -> str:

@@ -17,10 +17,10 @@ def rows_by_participant(
     table = read_table(path, text=[participant_column], missing=missing)
     with located(path):
         written = column(table, participant_column)
-    if written.isna().any():
-        raise InputError(
-            f"{path}, line {written.isna().idxmax()} has no {participant_column}. Fill it in."
-        )
+    if (blank := written.isna() | ~written.astype(str).str.contains(r"[^\W_]")).any():
+        raise InputError(f"{path}, line {blank.idxmax()} has no {participant_column}. Fill it in.")
+    if table.empty:
+        raise InputError(f"{path} has column names but no rows.")
     spellings: dict[str, list[str]] = {}
     for text in written.unique():
         spellings.setdefault(unpadded(participant_id(text)), []).append(text)

@@ -13,7 +13,7 @@ from latentbold.dataset.participants import rows_by_participant
 from latentbold.dataset.runs import Run
 from latentbold.errors import InputError, located
 from latentbold.study.events import EventRules
-from latentbold.tables import labels, read_table, stack
+from latentbold.tables import column, has_column, labels, read_table, stack
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class EventSource:
         """
         if self.table:
             rows = self._table_rows[participant]
-            run_id = labels(rows["run"]).fillna("all") if "run" in rows else "all"
+            run_id = labels(column(rows, "run")).fillna("all") if has_column(rows, "run") else "all"
             rows = with_source(rows, self.table, participant, run_id).reset_index(drop=True)
         else:
             runs = enumerate(self.runs[participant], start=1)
@@ -72,8 +72,9 @@ class EventSource:
         rows = read_table(run.events, missing=self.rules.missing)
         entities = dict(pair.split("-", 1) for pair in run.name.split("_"))
         added = {"run": int(entities.get("run", position)), "session": entities.get("ses")}
-        present = {name.casefold() for name in rows.columns}
-        rows = rows.assign(**{k: v for k, v in added.items() if k not in present and v is not None})
+        rows = rows.assign(
+            **{k: v for k, v in added.items() if v is not None and not has_column(rows, k)}
+        )
         return with_source(rows, run.events, run.participant, run.name)
 
     @cached_property

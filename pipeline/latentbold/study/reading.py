@@ -51,8 +51,8 @@ def read_study(path: str | Path, overrides: Mapping[str, Any] | None = None) -> 
     """Read and validate a study file. Relative paths in it start at its folder."""
     path = Path(path)
     try:
-        # Trailing tabs are invisible in an editor, and YAML refuses them.
-        lines = [line.rstrip() for line in read_text(path).splitlines()]
+        # Trailing tabs and no-break spaces are invisible in an editor, and YAML refuses them.
+        lines = [line.rstrip().replace("\xa0", " ") for line in read_text(path).splitlines()]
         content = yaml.load("\n".join(lines), TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
