@@ -25,7 +25,7 @@ class Evolved:
     cost: float
     converged: bool
     ties: np.ndarray
-    """Every point tried whose cost is within TIED_WITHIN of this one's, or lower."""
+    """Points tried that cost at most TIED_WITHIN more, including the outermost on each axis."""
 
 
 def evolve(
@@ -42,7 +42,7 @@ def evolve(
         flat = points.reshape(-1, size)
         found = costs(flat)
         near = found <= found.min() + 2 * TIED_WITHIN
-        tried.append((flat[near], found[near]))
+        tried.append(_outermost(flat[near], found[near]))
         return found.reshape(points.shape[:2]) + _off_centre(points)
 
     shape = populations, max(MEMBERS_PER_PARAMETER * size, FEWEST_MEMBERS)
@@ -66,6 +66,14 @@ def evolve(
     converged = agreed or history[-generations // 5] - history[-1] < LARGEST_LATE_GAIN
     ties = np.concatenate([near[found <= cost + TIED_WITHIN] for near, found in tried])
     return Evolved(best, cost, bool(converged), ties)
+
+
+def _outermost(points: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points that lie further out on some axis than all cheaper ones, and their costs."""
+    order = costs.argsort()
+    points, costs = points[order], costs[order]
+    outer = (points == np.maximum.accumulate(points)) | (points == np.minimum.accumulate(points))
+    return points[outer.any(axis=1)], costs[outer.any(axis=1)]
 
 
 def _off_centre(points: np.ndarray) -> np.ndarray:

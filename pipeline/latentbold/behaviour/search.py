@@ -127,7 +127,7 @@ def _noisy_search(problem: Problem, rng: np.random.Generator) -> Optimum:
     starts = [np.full(size, 0.5), points[0]]
     if simpler:
         guide = Problem(simpler, problem.learners, problem.participant, problem.use_priors)
-        guess = _descent(guide, np.full(len(guide.names), 0.5)).point if guide.names else []
+        guess = _descent(guide, np.full(len(guide.names), 0.5)).point if guide.names else ()
         guesses = dict(zip(guide.keys, guess, strict=True))
         starts.append(np.array([guesses.get(key, 0.5) for key in problem.keys]))
     else:

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import gammaln
 
 STEPS_AT_ONCE = 4
@@ -9,7 +10,7 @@ MOST_STEPS = 400
 NEGLIGIBLE = 1e-14
 
 
-def beta_cdf(x: jax.typing.ArrayLike, a: jax.Array, b: jax.Array) -> jax.Array:
+def beta_cdf(x: jax.Array | np.ndarray, a: jax.Array, b: jax.Array) -> jax.Array:
     """I_x(a, b) for 0 < x < 1, to an absolute error of about 1e-11 while a + b < 10,000.
 
     JAX's betainc seeks full relative precision even far out in the tails. Here the usual continued

@@ -16,6 +16,7 @@ from latentbold.simulate.paradigm import HIDDEN, Paradigm, Participant, findings
 
 CONDITIONS = ("controllable", "uncontrollable")
 N_TRIALS, N_RATED, FIRST_FITTED = 40, 24, 6
+FITTED = f"{FIRST_FITTED} <= trial <= 35"
 FIRST_OFFER, LOWEST_OFFER, HIGHEST_OFFER = 5, 1, 9
 MISS_RATE = 0.01
 FIRST_ONSET_S, LONGEST_RESPONSE_S, OUTCOME_S = 8.0, 5.0, 1.0
@@ -33,7 +34,8 @@ KEPT_LATENTS = ["chosen_value", "norm", "norm_prediction_error"]
 
 
 def play(agent: str, rng: np.random.Generator) -> Participant:
-    runs, truth = [], {}
+    runs = []
+    truth: dict[str, float] = {}
     for run, condition in enumerate(rng.permutation(CONDITIONS), start=1):
         parameters = _parameters(agent, condition, rng)
         truth |= {f"{name}_{condition}": value for name, value in parameters.items()}
@@ -91,10 +93,11 @@ def _events(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     rows, now = [], FIRST_ONSET_S
     for trial in trials.to_dict("records"):
         took = round(min(rng.lognormal(0.4, 0.35), LONGEST_RESPONSE_S), 3)
-        screens = [("offer", LONGEST_RESPONSE_S, {key: trial[key] for key in ("offer", "accept")})]
+        shown = {"offer": trial["offer"], "accept": trial["accept"]}
+        screens = [("offer", LONGEST_RESPONSE_S, shown)]
         if not trial["missed_response"]:
             screens = [
-                ("offer", took, screens[0][2]),
+                ("offer", took, shown),
                 ("choice", rng.uniform(1, 3), {"response_time": took}),
                 ("outcome", OUTCOME_S, {}),
             ]
@@ -112,7 +115,7 @@ def _events(trials: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def _at(kind: str, condition: str) -> str:
-    return f'trial_type == "{kind}" and condition == "{condition}" and 6 <= trial <= 35'
+    return f'trial_type == "{kind}" and condition == "{condition}" and {FITTED}'
 
 
 REGIONS = {

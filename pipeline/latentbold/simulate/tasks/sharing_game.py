@@ -37,7 +37,8 @@ DRUG_EFFECTS = {"aEv": -1.18, "pS0": 1.32}
 def play(agent: str, rng: np.random.Generator) -> Participant:
     treated, returns = int(rng.integers(2)), rng.random() > DROPOUT
     traits = {name: rng.normal() for name in load_model(agent).free}
-    waves, truth = [], {}
+    waves = []
+    truth: dict[str, float] = {}
     for run, wave in enumerate(WAVES if returns else WAVES[:1], start=1):
         parameters = {}
         for name, trait in traits.items():
