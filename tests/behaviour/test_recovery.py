@@ -118,13 +118,12 @@ def test_an_estimated_outcome_follows_a_reversal(rng):
     assert right[np.abs(np.arange(N) - N / 2) > 20].all()
 
 
-@pytest.mark.parametrize("how", ["stated", "mapped", "derived"])
+@pytest.mark.parametrize("how", ["direct", "derived"])
 def test_an_expression_gives_the_exact_outcome(rng, how):
     events, pays = bandit(rng), 'pays_left if side == "left" else pays_right'
     keys = {
-        "stated": {"outcomes": {"reward": pays}},
-        "mapped": {"columns": COLUMNS | {"reward": pays}},
-        "derived": {"derived": {"reward": pays}},
+        "direct": {"outcomes": {"reward": pays}},
+        "derived": {"derived": {"reward": pays}, "outcomes": {"reward": "reward"}},
     }[how]
     simulated, (played,) = guessed(*players_of(events, "rescorla_wagner", **keys), rng)
     assert (simulated["side"] != events["side"]).any()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from latentbold import layout
-from latentbold.errors import located
+from latentbold.errors import InputError, located
 from latentbold.plan.behaviour_jobs import BehaviourJobs
 from latentbold.plan.imaging_jobs import ImagingJobs
 from latentbold.plan.job import Job
@@ -22,7 +22,8 @@ class RecoveryJobs:
 
     @cached_property
     def models(self) -> list[str]:
-        listed = self.settings.models or self.study.models
+        """Only choices are simulated, so by default no model that also explains brain signals."""
+        listed = self.settings.models or [n for n, m in self.study.models.items() if not m.joint]
         return list(dict.fromkeys(self.study.model_named(name).name for name in listed))
 
     @property
@@ -86,6 +87,8 @@ class RecoveryJobs:
         from latentbold.behaviour.recovery.player import cast
         from latentbold.models.loader import load_model
 
+        if not self.models:
+            raise InputError("recovery.models: every model is a joint one. List those to play.")
         for name, ranges in self.settings.ranges.items():
             with located(f"recovery.ranges.{name}"):
                 checked_ranges(load_model(self.study.model_named(name)), ranges)

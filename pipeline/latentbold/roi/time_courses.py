@@ -151,7 +151,9 @@ def time_courses(
             else np.full((len(trials), len(lags)), np.nan)
         )
         effects[str(name)] = effect_sizes(cut, values)[0]
-    return group_courses(effects, [MEAN, *names], lags, permutations, seed_from(roi))
+    courses = group_courses(effects, [MEAN, *names], lags, permutations, seed_from(roi))
+    require_participants(courses)
+    return courses
 
 
 def group_courses(
@@ -175,9 +177,12 @@ def group_courses(
         table.insert(0, "time", lags)
         table.insert(0, "predictor", predictor)
         tables.append(table.assign(left_out=absent or None))
-    if not any(table["n"].any() for table in tables):
+    return pd.concat(tables, ignore_index=True)
+
+
+def require_participants(courses: pd.DataFrame) -> None:
+    if not courses["n"].any():
         raise InputError(
             "no participant has a series and enough trials whose window lies inside their run. "
             "Check the ROI, and that the times and the window are in seconds."
         )
-    return pd.concat(tables, ignore_index=True)

@@ -17,7 +17,13 @@ from latentbold.glm.group.effects import Effects, FirstLevel
 from latentbold.glm.trials import MISSED, Regressor, Trials, regressor_name
 from latentbold.progress import tracked
 from latentbold.roi.definitions import Regions
-from latentbold.roi.time_courses import effect_sizes, epochs, group_courses, time_points
+from latentbold.roi.time_courses import (
+    effect_sizes,
+    epochs,
+    group_courses,
+    require_participants,
+    time_points,
+)
 from latentbold.seeds import seed_from
 from latentbold.stages.regressors import read_trials
 from latentbold.study import first_level
@@ -85,16 +91,19 @@ def run(
     for (roi, condition), own in effects.items():
         everyone = {who: own.get(who, pd.DataFrame()) for who in runs}
         draws, inflation, note = _inference(roi, task, regions, permutations)
-        with located(f"time_courses.{name}, {condition} in {roi}"):
-            seed = seed_from(name, roi, condition)
-            table = group_courses(everyone, predictors, lags, draws, seed, inflation)
+        seed = seed_from(name, roi, condition)
+        table = group_courses(everyone, predictors, lags, draws, seed, inflation)
         withheld = {"se": np.nan, "t": np.nan} if note and not draws else {}
         courses.append(table.assign(roi=roi, condition=condition, notes=note, **withheld))
         wide = pd.concat(own, names=["participant_id", "predictor"]).set_axis(lags, axis=1)
         long = wide.melt(var_name="time", value_name="estimate", ignore_index=False).reset_index()
         individual.append(long.assign(roi=roi, condition=condition))
+    group = pd.concat([pd.DataFrame(), *courses]).reindex(columns=[*COURSES])
+    for roi in course.rois:
+        with located(f"time_courses.{name}, in {roi}"):
+            require_participants(group[group["roi"] == roi])
     folder = layout.analysis_dir("timecourse", name)
-    write_table(folder / "group.tsv", pd.concat(courses).reindex(columns=[*COURSES]), COURSES)
+    write_table(folder / "group.tsv", group, COURSES)
     write_table(folder / "participants.tsv", pd.concat(individual)[[*EFFECTS]], EFFECTS)
     write_table(folder / "trials.tsv", pd.DataFrame(counts, columns=[*TRIALS]), TRIALS)
 

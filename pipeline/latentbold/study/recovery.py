@@ -67,7 +67,7 @@ class Recovery(OutcomeRules):
     models: OneOrMore[str] | None = Field(
         None,
         min_length=1,
-        description="The models that play and are refitted. Default: all under behaviour.models.",
+        description="The models that play and are refitted. Default: all but joint ones.",
     )
     simulations: int = Field(
         100,

@@ -13,7 +13,7 @@ from latentbold.behaviour.recovery.sitting import Columns, Sitting
 from latentbold.errors import InputError, located
 from latentbold.expressions import columns_used, numbers
 from latentbold.models.interface import Item, Number
-from latentbold.study.recovery import READS_HISTORY, OutcomeRules, Payoff
+from latentbold.study.recovery import OutcomeRules, Payoff
 from latentbold.tables import row_place
 
 NEIGHBOURS = 3
@@ -45,7 +45,7 @@ def followers(sittings: list[Sitting], rules: OutcomeRules) -> dict[str, Followe
     for name, responses in follows.items():
         # A reward that follows a second choice depends on the state that the first one led to.
         states = [item for item in items if set(follows[item]) < set(responses)]
-        found[name] = _as_defined(name, sittings) or Follower((*responses, *states))
+        found[name] = Follower((*responses, *states))
     for given, payoff in rules.outcomes.items():
         if name := named.get(given.casefold(), ""):
             with located(f"recovery.outcomes.{given}"):
@@ -71,22 +71,6 @@ def _stated(name: str, payoff: Payoff, sitting: Sitting) -> Follower:
     columns = sitting.events_after(sitting.recorded).columns
     read = {column for text in payoff.expressions for column in columns_used(text, columns)}
     return Follower(tuple(r for r in model.responses if read & sitting.changed_by([r])), payoff)
-
-
-def _as_defined(name: str, sittings: list[Sitting]) -> Follower | None:
-    """An input such as `choice == correct` says itself what other responses would have given."""
-    first = sittings[0]
-    expression = first.expressions[name]
-    read = columns_used(expression, first.table.events.columns)
-    if READS_HISTORY.search(" ".join([expression, *(first.derived.get(x, "") for x in read)])):
-        return None
-    try:
-        follower = _stated(name, Payoff(value=expression), first)
-        for sitting in sittings if follower.keys else ():
-            Outcomes(sitting, {name: follower})
-    except InputError:
-        return None  # as when it picks among columns that are n/a unless chosen
-    return follower if follower.keys else None
 
 
 def _is_as_recorded(name: str, follower: Follower, sitting: Sitting) -> bool:

@@ -1,6 +1,6 @@
 """Recovered against true values, and the confusion between models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np

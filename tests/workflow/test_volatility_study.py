@@ -1,0 +1,128 @@
+"""A small simulated study through the jobs, for what the larger ones add to the chain."""
+
+import contextlib
+import json
+
+import numpy as np
+import pytest
+import yaml
+
+from latentbold import InputError, read_table
+from latentbold.plan.checks import require_sound
+from latentbold.plan.plan import Plan
+from latentbold.simulate.dataset import simulate_study
+from latentbold.stages.runner import run_job
+from latentbold.study.reading import read_study
+
+N = 7
+
+
+def edited(file, change):
+    study = yaml.safe_load(file.read_text())
+    change(study)
+    changed = file.with_name("changed.yaml")
+    changed.write_text(yaml.safe_dump(study, sort_keys=False))
+    return changed
+
+
+def smaller(study):
+    study["behaviour"]["models"] = study["behaviour"]["models"][:2]
+    del study["analyses"]["tests"], study["glms"]["byReward"], study["glms"]["bySwitch"]
+    study["rois"] = {
+        "acc": {"sphere": [-6, 26, 34], "radius": 10},
+        "motor": {"sphere": [-38, -22, 56], "radius": 10},
+        "difference": {"combine": "acc - motor"},
+        "picked": {"sphere": [-6, 26, 34], "radius": 10, "picked_from": "controlled.volatility"},
+        "found": {
+            "functional": {"contrast": "controlled.volatility", "radius": 10, "leave_one_out": True}
+        },
+    }
+    study["time_courses"]["monitor"]["rois"] = []
+    study["glms"]["rare"] = {"events": {"late": {"by": "trial > 119 and duration == 3"}}}
+    study["time_courses"]["rare"] = {"glm": "rare", "event": "late", "rois": "acc"}
+    study |= {"group": {}, "output_dir": "smaller"}
+    study["recovery"] = {"regressor_draws": 2}
+
+
+@pytest.fixture(scope="module")
+def study_file(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("volatility")
+    return simulate_study("volatility", folder, n_participants=N, voxel_mm=12)
+
+
+@pytest.fixture(scope="module")
+def results(study_file):
+    plan = Plan(read_study(edited(study_file, smaller)))
+    require_sound(plan)
+    jobs = [
+        *map(plan.behaviour.fit, plan.study.models),
+        *map(plan.imaging.prepare, plan.imaging.runs),
+        *(plan.imaging.first_level("controlled", who) for who in plan.cohort.participants),
+        *map(plan.trialwise.time_course, plan.study.time_courses),
+        plan.trialwise.regression("history"),
+        plan.recovery.regressors("bayesian"),
+    ]
+    plan.study.output_dir.mkdir()
+    with contextlib.chdir(plan.study.output_dir):
+        for job in jobs:
+            run_job(json.loads(job.as_json))
+    return plan.study.output_dir
+
+
+def test_the_planted_effect_peaks_a_haemodynamic_delay_after_its_event(results):
+    table = read_table(results / "analyses/timecourse-monitor/group.tsv")
+    curves = dict(list(table[table["predictor"] == "volatility"].groupby("roi")))
+    for roi in ("acc", "difference", "found"):
+        peak = curves[roi].loc[curves[roi]["estimate"].idxmax()]
+        assert 5 <= peak["time"] <= 8
+        assert peak["n"] == N
+    assert curves["acc"]["ci_low"].max() > 0
+    assert curves["motor"]["estimate"].abs().max() < curves["acc"]["estimate"].max() / 2
+    assert curves["picked"][["t", "p_corrected", "ci_low"]].isna().all(axis=None)
+    assert "selected from" in curves["picked"]["notes"].iloc[0]
+    assert curves["found"]["p_corrected"].notna().all()
+
+
+def test_a_level_with_too_few_trials_is_listed_and_spares_the_others(results):
+    table = read_table(results / "analyses/timecourse-rare/group.tsv").groupby("condition").first()
+    assert table["n"].to_dict() == {"late_0": N, "late_1": 0}
+    assert table["left_out"]["late_1"].count("sub-") == N
+
+
+def test_recent_outcomes_weigh_most(results):
+    tests = read_table(results / "analyses/regression-history/tests.tsv")
+    weights = tests[tests["term"] == "outcome"].groupby("lag")["estimate"].mean()
+    assert weights[1] > max(weights[[6, 7, 8]].mean(), 0)
+
+
+def test_only_regressors_that_depend_on_a_parameter_move_with_it(results):
+    table = read_table(results / "recovery/regressors-bayesian/similarity.tsv")
+    moved = table[table["against"] == "parameters"].groupby("regressor")["r"].min()
+    assert np.allclose(moved[["monitor_volatility", "monitor_error"]], 1)
+    assert 0 < moved["decide_chosen_value"] < 0.999
+    rivals = table[table["against"] == "model"].groupby("regressor")["r"].median()
+    assert list(rivals.index) == ["decide_chosen_value", "monitor_error"]
+    assert rivals.between(0.5, 0.999).all()
+
+
+@pytest.mark.parametrize(
+    ("section", "keys", "message"),
+    [
+        ("time_courses", {"a": {"glm": "controlled", "event": "monitr"}}, "mean 'monitor'"),
+        (
+            "time_courses",
+            {"a": {"glm": "volatility", "event": "decide", "window": [0, 9e3]}},
+            "sec",
+        ),
+        ("recovery", {"models": "bayesain"}, "mean 'bayesian'"),
+        ("recovery", {"ranges": {"oneRate": {"learning_rate": [0, 2]}}}, "within the bounds"),
+        (
+            "analyses",
+            {"regressions": {"a": {"response": "chioce", "history": {"x": "1"}}}},
+            "'choice'",
+        ),
+    ],
+)
+def test_mistakes_stop_the_study_before_its_first_job(study_file, section, keys, message):
+    with pytest.raises(InputError, match=message):
+        require_sound(Plan(read_study(edited(study_file, lambda s: s.update({section: keys})))))
