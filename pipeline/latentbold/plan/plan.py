@@ -35,8 +35,14 @@ class Plan:
     def report(self) -> Job:
         study, imaging = self.study, self.imaging
         description = study.bids_dir and study.bids_dir / "dataset_description.json"
+        # The report is sent to others, and must not depend on what the user's folders are called.
+        folders = {
+            "bids_dir": study.bids_dir and Path("bids"),
+            "fmriprep_dir": None,
+            "output_dir": Path("results"),
+        }
         arguments = {
-            "study": study,
+            "study": study.model_copy(update=folders),
             "description": description if description and description.exists() else None,
             "participants": self.cohort.participants,
             "fitted": self.behaviour.participants,
