@@ -34,7 +34,11 @@ def jobs(plan):
     yield from map(plan.imaging.prepare, plan.imaging.runs)
     for glm in plan.study.glms:
         yield from (plan.imaging.first_level(glm, name) for name in plan.imaging.imaged(glm))
-    yield plan.behaviour.covariates()
+    covariates = plan.behaviour.covariates()
+    for model in covariates.arguments["measures"]["models"]:
+        if model in plan.behaviour.fitted_together:
+            yield plan.behaviour.fit(model)
+    yield covariates
     yield plan.imaging.roi()
 
 
