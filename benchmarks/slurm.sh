@@ -32,7 +32,13 @@ MinJobAge=86400
 NodeName=$node NodeAddr=127.0.0.1 CPUs=$(nproc) RealMemory=16000
 PartitionName=main Nodes=$node Default=YES State=UP
 CONF
-mkdir "$folder/state" "$folder/spool"
+mkdir "$folder/state" "$folder/spool" "$folder/bin"
+# Snakemake clears SLURM_* variables within jobs, so each command gets its configuration anew.
+for name in sacct sacctmgr sbatch scancel scontrol sinfo squeue srun; do
+  printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$SLURM_CONF" "$(command -v $name)" >"$folder/bin/$name"
+  chmod +x "$folder/bin/$name"
+done
+export PATH=$folder/bin:$PATH
 mungekey --create --keyfile "$folder/munge.key"
 munged --foreground --force --key-file "$folder/munge.key" --socket "$folder/munge.socket" \
   --pid-file "$folder/munge.pid" --seed-file "$folder/munge.seed" 2>"$folder/munge.log" &
@@ -49,7 +55,8 @@ latentbold simulate demo "$folder/demo" "$@"
 latentbold run "$folder/demo/study.yaml"
 mv "$folder/demo/results" "$folder/local"
 latentbold run "$folder/demo/study.yaml" --workflow-profile slurm --cores "$(nproc)" \
-  --slurm-status-command squeue --slurm-no-account --slurm-init-seconds-before-status-checks 5
+  --slurm-status-command squeue --slurm-no-account --slurm-init-seconds-before-status-checks 5 ||
+  { tail -n 30 "$folder"/demo/results/.snakemake/slurm_logs/*/{,*/}*.log; exit 1; }
 
 echo "SLURM completed $(squeue --noheader --states COMPLETED | wc -l) jobs."
 diff -r -x logs -x work -x '.snakemake*' "$folder/local" "$folder/demo/results"
