@@ -3,11 +3,9 @@
     snakemake [target] --configfile study.yaml     # bare `snakemake` runs the demo
 """
 
-import sys
-
 from latentbold import layout
 from latentbold.plan.launch import (
-    RUN_JOB, after_last_job, before_first_job, inputs, one_of, open_plan, settings
+    after_last_job, before_first_job, inputs, one_of, open_plan, settings
 )
 from latentbold.plan.processes import run_in_process
 

@@ -11,7 +11,7 @@ from latentbold.plan.plan import Plan
 from latentbold.report.results import Results
 from latentbold.simulate.dataset import write_dataset
 from latentbold.simulate.tasks import demo
-from latentbold.stages.__main__ import run_job
+from latentbold.stages.runner import run_job
 from latentbold.study.reading import read_study
 
 

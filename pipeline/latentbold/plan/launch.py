@@ -23,9 +23,6 @@ from latentbold.plan.superseded import SUPERSEDED, set_aside_superseded
 from latentbold.resources import DEMO, STUDY_VARIABLE
 from latentbold.study.reading import read_study
 
-# The job travels on standard input, which has no length limit.
-RUN_JOB = "{sys.executable:q} -P -m latentbold.stages {log:q} {threads} <<< {params.job:q}"
-
 
 @contextmanager
 def _stopping_on_mistakes() -> Iterator[None]:
