@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from latentbold.behaviour.checks import check_trials, scored_learners
 from latentbold.behaviour.description import model_record
@@ -60,10 +61,11 @@ def fit(
         from latentbold.behaviour.hierarchical.fitting import fit_together
 
         return fit_together(sample, rules, model)[0]
-    fits = {
-        name: fit_participant(sample[name], rules, model, name)[0]
-        for name in tracked(sample, f"Fitting {model.name}", len(sample))
-    }
+    with threadpool_limits(1):
+        fits = {
+            name: fit_participant(sample[name], rules, model, name)[0]
+            for name in tracked(sample, f"Fitting {model.name}", len(sample))
+        }
     return FittedModel(model_record(model), rules, fits, model.choice)
 
 

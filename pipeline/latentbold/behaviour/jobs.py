@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
+from threadpoolctl import threadpool_limits
 
 from latentbold.progress import tracked
 
@@ -27,6 +28,7 @@ def prepare_jax(cache: Path) -> None:
 def for_each(
     work: Callable[[str], None], participants: Sequence[str], what: str, threads: int
 ) -> None:
-    with ThreadPoolExecutor(threads) as pool:
+    # BLAS threads only spin on an optimiser's tiny matrices, which made fits ten times slower.
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         for _ in tracked(pool.map(work, participants), what, len(participants)):
             pass
