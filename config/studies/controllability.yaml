@@ -73,6 +73,7 @@ glms:
       uncontrollable: offer_uncontrollable_signal
   norm:
     extends: normError
+    parameters: group           # with an own epsilon near 0, the norm would hardly vary
     events:
       offer: {<<: *offer, modulators: {signal: norm}}
     contrasts: *atOffer
@@ -86,9 +87,6 @@ rois:
   cingulate: {sphere: [2, 46, 16], radius: 8}
   amygdala: {sphere: [18, -6, -8], radius: 8}
   motor: {sphere: [-38, -22, 56], radius: 8}      # a control, not in the paper
-
-comparisons:
-  value: {glms: [value, myopic, split], rois: [vmpfc]}
 
 group:
   small_volumes: [vmpfc]

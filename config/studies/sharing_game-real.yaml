@@ -11,8 +11,17 @@ behaviour:
   criterion: draper                     # the paper's small-sample BIC is twice this
   models:
     - {name: refine, model: classify_refine}
-    - {name: biased, model: classify_refine, free: [poc_bias]}
     - {name: classic, model: sharing_classic}
+    # The paper's other variants, each as slow to fit as those above. Remove a # to add one.
+    # - {name: full, model: classify_refine, free: [ratio, poc_bias]}
+    # - {name: fullClassic, model: sharing_classic, free: [ratio, poc_bias]}
+    # - {name: noBias, model: classify_refine, free: [ratio]}
+    # - {name: noForgetting, model: classify_refine, free: [ratio], fix: {omega: 1}}
+    # - {name: noW0, model: classify_refine, free: [ratio], fix: {w0: 0}}
+    # - {name: medianWS, model: classify_refine, free: [ratio], fix: {wS: 1.405}}
+    # - {name: medianDEv, model: classify_refine, free: [ratio], fix: {dEv: 21.76}}
+    # - {name: noTransfer, model: classify_refine, fix: {lambda_other: 0}}
+    # - {name: attributions, model: classify_refine, columns: {prediction_bin: None}}
 
 analyses:
   summaries:
@@ -22,13 +31,10 @@ analyses:
   tests:
     # The paper's BIC at baseline: medians, differences, and the share who favour a model by 6.
     bicRefine: {outcome: 2 * refine_draper_baseline, method: wilcoxon}
-    bicBiased: {outcome: 2 * biased_draper_baseline, method: wilcoxon}
     bicClassic: {outcome: 2 * classic_draper_baseline, method: wilcoxon}
     overClassic: {outcome: 2 * (classic_draper_baseline - refine_draper_baseline), method: wilcoxon}
     overClassicLater: {outcome: 2 * (classic_draper_followup - refine_draper_followup), method: wilcoxon}
-    overBiased: {outcome: 2 * (biased_draper_baseline - refine_draper_baseline), method: wilcoxon}
     favourRefine: {outcome: 2 * (classic_draper_baseline - refine_draper_baseline) >= 6}
-    favourBias: {outcome: 2 * (refine_draper_baseline - biased_draper_baseline) >= 6}
 
     motives: {outcome: logit(refine_pH0_baseline), columns: {pS0: logit(refine_pS0_baseline)}, design: pS0}
     motivesLater: {outcome: logit(refine_pH0_followup), columns: {pS0: logit(refine_pS0_followup)}, design: pS0}

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import jax
 import numpy as np
 import pytest
@@ -34,7 +36,8 @@ def unit(x):
 
 
 def bins(a, b):
-    return unit(np.diff(stats.beta.cdf(np.arange(7) / 6, a, b)) + 0.001)
+    shapes = (a, b) if min(a, b) > 0 else (1, 1)
+    return unit(np.diff(special.betainc(*shapes, np.arange(7) / 6)) + 0.001)
 
 
 def report(belief, alpha):
@@ -43,7 +46,7 @@ def report(belief, alpha):
     for r in range(6):
         felt = np.array([kinds[min(abs(r - b), 2)] for b in range(6)])
         z = q @ felt
-        gains.append(stats.entropy(z) - q @ stats.entropy(felt, axis=1) + z @ [-2, -1, 1.5])
+        gains.append(special.entr(z).sum() - q @ special.entr(felt).sum(axis=1) + z @ [-2, -1, 1.5])
     return special.log_softmax(0.967278555 * alpha * np.array(gains))
 
 
@@ -77,6 +80,43 @@ def naive_classic(trials, pH0, pS0, dEv, alpha, omega, wH, wS, w0, lambda_other,
         pH0 += lambda_other * (beliefs[1] @ CENTRES - pH0)
         pS0 += lambda_other * (beliefs[2] @ CENTRES - pS0)
         dEv += lambda_other
+
+
+def naive_classify_refine(trials, pH0, pS0, dEv, aEv, alpha, omega, wH, wS, w0, lambda_other):
+    def fair(levels):
+        return special.expit(-(w0 + wH * (levels[:, None] - 0.5) + wS * (levels - 0.5)))
+
+    pairs = np.array(list(combinations(np.linspace(0.05, 0.95, 10), 2)))
+    readings, first = np.array([fair(pair) for pair in pairs]), fair(np.array([0.05, 0.95]))
+    for _, partner in trials.groupby("block"):
+        highs = np.clip((np.array([pH0, pS0]) - 0.05) / 0.9, 0.001, 0.999)
+        d = [(1 + dEv / 2) * np.array([1 - high, high]) for high in highs]
+        a = aEv * np.array([1 - first, first])
+        for t in partner.to_dict("records"):
+            weights, n, m = np.outer(unit(d[0]), unit(d[1])), a.sum(axis=0), a[1] / a.sum(axis=0)
+            mean = (weights * m).sum()
+            variance = (weights * ((m - mean) ** 2 + m * (1 - m) / (n + 1))).sum()
+            kappa = mean * (1 - mean) * (weights * n).sum() / variance - 1
+            x = infer(a[t["fair"]] / n, d)
+            a, d = omega * a, [omega * d[f] + x[f] for f in (0, 1)]
+            a[t["fair"]] += np.outer(*x)
+            n = a.sum(axis=0)
+            pair = pairs[(n * (readings - a[1] / n) ** 2).sum(axis=(1, 2)).argmin()]
+            beliefs = [bins(kappa * mean, kappa * (1 - mean))]
+            beliefs += [bins(one @ pair, one @ (1 - pair)) for one in d]
+            yield [report(p, alpha)[t[name] - 1] for p, name in zip(beliefs, REPORTS, strict=True)]
+        pH0 += lambda_other * (beliefs[1] @ CENTRES - pH0)
+        pS0 += lambda_other * (beliefs[2] @ CENTRES - pS0)
+        dEv, aEv = dEv + lambda_other, aEv + lambda_other
+
+
+def test_classify_refine_follows_a_plain_loop(played, latents):
+    for confidence in (0.05, 4):
+        values = CLASSIC | {"aEv": confidence}
+        del values["ratio"], values["poc_bias"]
+        expected = np.sum(list(naive_classify_refine(played, **values)), axis=1)
+        found = latents("classify_refine", values, played).trial_log_likelihood
+        np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
 def test_the_full_classic_model_follows_a_plain_loop(played, latents):
