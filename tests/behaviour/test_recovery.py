@@ -288,6 +288,13 @@ def test_a_users_model_is_recovered_and_its_missing_habit_shows(rng, tmp_path, m
     assert (learning["low"] < learning["high"]).all()
     assert (repeats["observed"] > repeats["high"]).mean() > 0.5
 
+    curve_jobs = map(plan.behaviour.curve, plan.study.analyses.curves)
+    for job in [plan.sample(), plan.behaviour.compare(), *curve_jobs, plan.report()]:
+        run_job(json.loads(job.as_json))
+    assert "other was not simulated" in (tmp_path / "report/recovery.html").read_text()
+    assert "reward came from a nearby trial" in (tmp_path / "report/methods.txt").read_text()
+    assert "own does not reproduce the curve" in (tmp_path / "report/index.html").read_text()
+
     one_thread = (tmp_path / "recovery/model-own/fits.tsv").read_text()
     run_job(json.loads(plan.recovery.simulate("own").as_json), threads=2)
     assert (tmp_path / "recovery/model-own/fits.tsv").read_text() == one_thread

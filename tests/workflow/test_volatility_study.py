@@ -10,6 +10,9 @@ import yaml
 from latentbold import InputError, read_table
 from latentbold.plan.checks import require_sound
 from latentbold.plan.plan import Plan
+from latentbold.report.blocks import Attention, Figure, Section
+from latentbold.report.results import Results
+from latentbold.report.topics import trialwise
 from latentbold.simulate.dataset import simulate_study
 from latentbold.stages.runner import run_job
 from latentbold.study.reading import read_study
@@ -87,6 +90,17 @@ def test_a_level_with_too_few_trials_is_listed_and_spares_the_others(results):
     table = read_table(results / "analyses/timecourse-rare/group.tsv").groupby("condition").first()
     assert table["n"].to_dict() == {"late_0": N, "late_1": 0}
     assert table["left_out"]["late_1"].count("sub-") == N
+
+
+def test_the_report_draws_each_analysis_and_names_what_was_left_out(results, monkeypatch):
+    monkeypatch.chdir(results)
+    study = read_study(edited(results.parent / "study.yaml", smaller))
+    parts = list(trialwise.parts(Results(study, {}, [], [], {}, [], "")))
+    blocks = [block for part in parts if isinstance(part, Section) for block in part.blocks]
+    panels = {x.name: len(x.draw().axes) for x in blocks if isinstance(x, Figure)}
+    assert panels["time-course-monitor-monitor"] == len(study.rois)
+    assert panels["history-history"] == 1
+    assert any("rare leaves participants out" in x.text for x in parts if isinstance(x, Attention))
 
 
 def test_recent_outcomes_weigh_most(results):

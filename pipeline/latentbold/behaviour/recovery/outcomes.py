@@ -86,7 +86,7 @@ class Outcomes:
 
     def __init__(self, sitting: Sitting, followers: Mapping[str, Follower]) -> None:
         self.sitting, self.followers = sitting, followers
-        self._stated = {}
+        self._stated: dict[str, list[np.ndarray]] = {}
         for name, follower in followers.items():
             if follower.payoff:
                 with located(f"recovery.outcomes.{name}"):
@@ -99,7 +99,8 @@ class Outcomes:
         for name, follower in self.followers.items():
             if follower.payoff:
                 value, chance, otherwise = self._stated[name][number]
-                tables[name] = np.where(rng.random(chance.shape) < chance, value, otherwise)
+                paid = np.asarray(rng.random(chance.shape) < chance)
+                tables[name] = np.where(paid, value, otherwise)
                 continue
             if follower.keys not in donors:
                 donors[follower.keys] = self._donors(learner, follower, rng)
