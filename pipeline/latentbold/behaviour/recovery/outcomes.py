@@ -99,8 +99,8 @@ class Outcomes:
         for name, follower in self.followers.items():
             if follower.payoff:
                 value, chance, otherwise = self._stated[name][number]
-                paid = np.asarray(rng.random(chance.shape) < chance)
-                tables[name] = np.where(paid, value, otherwise)
+                paid = rng.random(chance.shape) < chance
+                tables[name] = np.asarray(np.where(paid, value, otherwise))
                 continue
             if follower.keys not in donors:
                 donors[follower.keys] = self._donors(learner, follower, rng)
