@@ -7,6 +7,8 @@ import argparse
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage, stats
+
 from latentbold.glm.group import regression
 from latentbold.glm.group.design import build_design
 from latentbold.glm.group.effects import Stack
@@ -15,7 +17,6 @@ from latentbold.roi.selection import Selection
 from latentbold.seeds import seed_from
 from latentbold.study.group import Group, Hypothesis
 from latentbold.study.rois import Functional
-from scipy import ndimage, stats
 
 ALPHA = 0.05
 SHAPE = (16, 16, 16)

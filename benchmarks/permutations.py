@@ -13,6 +13,9 @@ from contextlib import chdir
 import nibabel as nib
 import numpy as np
 import pandas as pd
+from scipy import ndimage
+from threadpoolctl import threadpool_limits
+
 from latentbold import layout
 from latentbold.dataset.images import save_map
 from latentbold.glm.group import regression
@@ -21,8 +24,6 @@ from latentbold.glm.group.design import build_design
 from latentbold.glm.group.effects import FirstLevel, Stack
 from latentbold.stages import group
 from latentbold.study.group import Group, Hypothesis
-from scipy import ndimage
-from threadpoolctl import threadpool_limits
 
 SHAPE = (97, 115, 97)
 AFFINE = nib.affines.from_matvec(2 * np.eye(3), [-96, -132, -78])

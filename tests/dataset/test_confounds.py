@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from latentbold.dataset.confounds import Confounds, framewise_displacement
 from latentbold.errors import InputError
 

@@ -1,11 +1,12 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from nilearn.image import smooth_img
+
 from latentbold.dataset import images, prepared
 from latentbold.dataset.images import load_map, save_map
 from latentbold.dataset.prepared import load_prepared, prepare
 from latentbold.errors import InputError
-from nilearn.image import smooth_img
 
 AFFINE = np.diag([-2.0, 3, 3.5, 1])
 

@@ -2,6 +2,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+
 from latentbold.dataset.runs import Run
 from latentbold.dataset.scan import read_scan
 from latentbold.errors import InputError

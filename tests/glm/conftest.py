@@ -1,12 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
+
 from latentbold.dataset.scan import Scan
 from latentbold.glm.design import build_designs
 from latentbold.glm.trials import collect_trials
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
-from scipy.signal import lfilter
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError
 from latentbold.glm.checks import check_contrasts, check_glm, regressor_names

@@ -1,6 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from nilearn.glm.first_level import compute_regressor
+from scipy.fft import dct
+
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError
 from latentbold.glm import diagnostics
@@ -8,8 +11,6 @@ from latentbold.glm.trials import collect_trials, identifier
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
 from latentbold.tables import read_table
-from nilearn.glm.first_level import compute_regressor
-from scipy.fft import dct
 
 SCANS = [Scan("r1", 2.0, 200), Scan("r2", 2.0, 200)]
 MODULATED = {"cue": {"by": "kind", "modulators": ["value"]}}

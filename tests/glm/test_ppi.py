@@ -3,6 +3,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
+from scipy.io import loadmat
+
 from latentbold.dataset.scan import Scan
 from latentbold.glm.convolution import Timeline
 from latentbold.glm.estimability import plan_contrasts
@@ -11,8 +14,6 @@ from latentbold.glm.ppi import eigenvariate, interactions
 from latentbold.glm.regression import fit_series
 from latentbold.glm.subspace import Subspace
 from latentbold.study.glms import Ppi
-from scipy import stats
-from scipy.io import loadmat
 
 STEP = 0.25
 

@@ -1,6 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from nilearn.glm import ARModel
+from scipy import stats
+from scipy.linalg import toeplitz
+from scipy.ndimage import gaussian_filter1d
+
 from latentbold.dataset.prepared import Prepared
 from latentbold.dataset.scan import Scan
 from latentbold.glm import noise
@@ -9,10 +14,6 @@ from latentbold.glm.first_level import ParticipantFit, z_from_t
 from latentbold.glm.regression import fit_series
 from latentbold.glm.subspace import Subspace
 from latentbold.study.first_level import FirstLevel
-from nilearn.glm import ARModel
-from scipy import stats
-from scipy.linalg import toeplitz
-from scipy.ndimage import gaussian_filter1d
 
 MODULATED = {"cue": {"by": "kind", "modulators": ["value"]}}
 

@@ -6,6 +6,8 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from nilearn.glm.first_level import FirstLevelModel
+
 from latentbold import layout
 from latentbold.dataset.images import load_map
 from latentbold.dataset.prepared import load_prepared
@@ -22,7 +24,6 @@ from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
 from latentbold.study.rois import Roi
 from latentbold.tables import read_table
-from nilearn.glm.first_level import FirstLevelModel
 
 AFFINE = np.diag([3.0, 3, 3, 1])
 NO_CONFOUNDS = FirstLevel(confounds=[])

@@ -1,13 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from nibabel.affines import from_matvec
+from pydantic import validate_call
+
 from latentbold import layout
 from latentbold.dataset.images import save_map
 from latentbold.stages import group, roi
 from latentbold.study.group import Group
 from latentbold.tables import read_table
-from nibabel.affines import from_matvec
-from pydantic import validate_call
 
 
 class FirstLevels:

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from nibabel.affines import from_matvec
+from scipy import stats
+
 from latentbold import layout
 from latentbold.dataset.images import load_map
 from latentbold.errors import InputError
 from latentbold.tables import read_table
-from nibabel.affines import from_matvec
-from scipy import stats
 
 BALL = {"sphere": [-22, -4, -18], "radius": 6}
 

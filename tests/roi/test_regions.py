@@ -1,16 +1,17 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from nibabel.affines import apply_affine, from_matvec
+from nibabel.eulerangles import euler2mat
+from nibabel.processing import resample_from_to
+from pydantic import ValidationError
+
 from latentbold.dataset.images import save_map
 from latentbold.errors import InputError
 from latentbold.roi.atlases import anatomical_label, atlas_image
 from latentbold.roi.checks import check_rois
 from latentbold.roi.regions import region_mask
 from latentbold.study.rois import Roi, glms_behind, rois_needed
-from nibabel.affines import apply_affine, from_matvec
-from nibabel.eulerangles import euler2mat
-from nibabel.processing import resample_from_to
-from pydantic import ValidationError
 
 SHAPE = (40, 40, 40)
 OBLIQUE = from_matvec(euler2mat(0.1, 0.2, 0.05) * [-2.4, 2, 3.1], [30, -40, -70])

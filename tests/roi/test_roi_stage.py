@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
 from latentbold import layout
 from latentbold.dataset.images import load_map, save_map
 from latentbold.errors import InputError
 from latentbold.tables import read_table
-from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 BALL = {"sphere": [-22, -4, -18], "radius": 4}
 CORNER = {"sphere": [-36, -18, -32], "radius": 2}

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+from scipy import ndimage, stats
+
 from latentbold.glm.group.effects import Stack
 from latentbold.roi.selection import Selection
 from latentbold.study.rois import Functional
-from scipy import ndimage, stats
 
 MASK = np.ones((8, 8, 8), bool)
 

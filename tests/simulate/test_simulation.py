@@ -60,7 +60,9 @@ def test_a_participant_does_not_depend_on_the_size_of_the_sample(tmp_path):
         write_dataset(short, tmp_path / str(size), size, "rl_elo", voxel_mm=12)
     files = [path.relative_to(tmp_path / "1") for path in tmp_path.glob("1/**/sub-01_*")]
     assert len(files) == 5
-    assert all((tmp_path / "1" / f).read_bytes() == (tmp_path / "2" / f).read_bytes() for f in files)
+    assert all(
+        (tmp_path / "1" / f).read_bytes() == (tmp_path / "2" / f).read_bytes() for f in files
+    )
     with pytest.raises(InputError, match="not empty"):
         write_dataset(short, tmp_path / "1")
 

@@ -26,14 +26,26 @@ def edit_table(path, change):
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
     [
-        ("smoothing_fwhm", "smothing_fwhm", "no key 'smothing_fwhm'. Did you mean 'smoothing_fwhm'"),
-        ("smoothing_fwhm: 8", "smoothing_fwhm: 8mm", "smoothing_fwhm is '8mm', but must be a number"),
+        (
+            "smoothing_fwhm",
+            "smothing_fwhm",
+            "no key 'smothing_fwhm'. Did you mean 'smoothing_fwhm'",
+        ),
+        (
+            "smoothing_fwhm: 8",
+            "smoothing_fwhm: 8mm",
+            "smoothing_fwhm is '8mm', but must be a number",
+        ),
         ("- response_time", "- respnse_time", "'respnse_time'. Did you mean 'response_time'"),
         ("- update_index", "- update_indx", "'update_indx'. Did you mean 'update_index'"),
         ("self: train_self_", "self: train_slef_", "Did you mean 'train_self_update_index'"),
         ("- rl_elo", "- rl_ello", "Did you mean 'rl_elo'"),
         ("- rl_elo", "- stduy.py", "stduy.py does not exist"),
-        ("bids_dir: .", "bids_dir: .\nfmriprep_dir: derivatives/fmripep", "Did you mean 'fmriprep'"),
+        (
+            "bids_dir: .",
+            "bids_dir: .\nfmriprep_dir: derivatives/fmripep",
+            "Did you mean 'fmriprep'",
+        ),
         ("task: learn", "task: laern", "Did you mean 'learn'"),
         ("2009cAsym", "2009Asym", "Did you mean 'MNI152NLin2009cAsym'"),
         ("Left Amygdala", "Left Amigdala", "Did you mean 'Left Amygdala'"),

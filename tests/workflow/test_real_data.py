@@ -1,6 +1,5 @@
 """Public datasets through the command line, with a study file alone."""
 
-
 import nibabel as nib
 import numpy as np
 import pandas as pd

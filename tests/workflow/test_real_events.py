@@ -28,7 +28,9 @@ def scanned(source, folder, participants, with_truth, planted, rng):
         for path in sorted((folder / participant).glob("func/*_events.tsv")):
             events = with_truth(pd.read_csv(path, sep="\t"))
             times = scanner.frame_times(events["onset"].max() + 15)
-            responses = Brain(REGIONS, [planted], events, rng).responses(events.onset >= 0, times, rng)
+            responses = Brain(REGIONS, [planted], events, rng).responses(
+                events.onset >= 0, times, rng
+            )
             stem = str(path.relative_to(folder)).removesuffix("_events.tsv")
             images = scanner.acquire(REGIONS, responses, rng)
             scanner.write(folder / "derivatives" / "fmriprep" / stem, *images)

@@ -103,10 +103,14 @@ def test_package_code_reruns_the_stages_that_import_it(finished, tmp_path):
         original = file.read_text()
         file.write_text(original + "\n")
         dry_run = [sys.executable, "-m", "snakemake", "-n"]
-        printed = subprocess.check_output(dry_run, cwd=checkout, env=os.environ | changed, text=True)
+        printed = subprocess.check_output(
+            dry_run, cwd=checkout, env=os.environ | changed, text=True
+        )
         file.write_text(original)
         return finished.counted(printed)
 
     assert pending_after_editing("report/templates/report.css") == REPORT
     assert pending_after_editing("glm/ppi.py") == {"fit_glm": 8} | SECOND_LEVEL
-    assert pending_after_editing("models/builtin/rl_elo.py") == {"fit_sample": 1} | BEHAVIOUR | REPORT
+    assert (
+        pending_after_editing("models/builtin/rl_elo.py") == {"fit_sample": 1} | BEHAVIOUR | REPORT
+    )

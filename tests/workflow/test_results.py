@@ -89,8 +89,16 @@ def test_an_edited_study_on_two_cores_equals_a_clean_one_on_one_through_snakemak
 
 def test_after_a_kill_one_line_says_what_to_do_and_the_results_come_out_clean(finished, analysed):
     shutil.rmtree(finished.results / "glm-coupling" / "sub-02")
-    program = [Path(sys.executable).with_name("latentbold"), "run", finished.file, "-R", "test_rois"]
-    with subprocess.Popen(program, stderr=subprocess.PIPE, text=True, start_new_session=True) as run:
+    program = [
+        Path(sys.executable).with_name("latentbold"),
+        "run",
+        finished.file,
+        "-R",
+        "test_rois",
+    ]
+    with subprocess.Popen(
+        program, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as run:
         next(line for line in run.stderr if "fit_glm coupling sub-02" in line)
         run.send_signal(signal.SIGSTOP)
         assert "locked by another run" in finished.run(fails=True)

@@ -93,7 +93,7 @@ def trial_table(events: pd.DataFrame, rules: TrialRules, model: Model) -> TrialT
         with located(f"behaviour.columns.{name}"):
             values = _input(expression, model.columns[name], rows, rules)
         inputs[name] = per_trial(values, name)
-    groups = {}
+    groups: dict[str, pd.Series] = {}
     for key in ("by", "parameters_by", "reset"):
         with located(f"behaviour.{key}"):
             groups |= {name: per_trial(column(rows, name), name) for name in getattr(rules, key)}

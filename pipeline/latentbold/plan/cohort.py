@@ -31,8 +31,9 @@ class Cohort:
         self._all_runs: dict[str, dict[str, list[Run]]] = {}
         self.source = cache(self._source)
         self.imaged = cache(self._imaged)
+        entities = {str(entity): values for entity, values in study.entities.items()}
         self.dataset = (
-            BidsDataset(study.bids_dir, study.derivatives, study.space, study.entities)
+            BidsDataset(study.bids_dir, study.derivatives, study.space, entities)
             if study.bids_dir
             else None
         )
@@ -49,7 +50,7 @@ class Cohort:
         """The tasks whose events the study reads."""
         study = self.study
         summaries = [s for s in study.analyses.summaries.values() if not (s.table or s.model)]
-        named = [user.task for user in [*study.glms.values(), *summaries]]
+        named = [glm.task for glm in study.glms.values()] + [each.task for each in summaries]
         return list(dict.fromkeys(map(self.task_named, [None] * bool(study.behaviour) + named)))
 
     @contextmanager

@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy import stats
+
 from latentbold.errors import InputError
 from latentbold.glm.group import regression
 from latentbold.glm.group.checks import check_group
 from latentbold.glm.group.design import build_design
 from latentbold.study.group import Group, Hypothesis
 from latentbold.study.rois import Roi
-from scipy import stats
 
 
 @pytest.fixture

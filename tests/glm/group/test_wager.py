@@ -2,6 +2,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+
 from latentbold.glm.group.analysis import analyse
 from latentbold.glm.group.design import build_design
 from latentbold.glm.group.effects import Stack

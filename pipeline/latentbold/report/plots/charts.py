@@ -3,8 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -129,11 +131,12 @@ def lines(
     return figure
 
 
-def _draw_line(axes: Axes, line: Line, number: int, shift: float, gap: float) -> object:
+def _draw_line(axes: Axes, line: Line, number: int, shift: float, gap: float) -> Artist:
     shade = INK if line.ink else colour(number)
     if line.points:
         x, y = line.points
         draw_points(axes, x + shift + 0.12 * gap * _jitter(len(x)), y, shade, alpha=0.25)
+    look: dict[str, Any]
     if line.band:
         axes.fill_between(line.x, line.low, line.high, color=shade, alpha=0.15, linewidth=0)
         look = {"linestyle": LINE_STYLES[number % len(LINE_STYLES)]}

@@ -112,7 +112,8 @@ def _comparison(results: Results) -> Iterator[Part]:
 def _parameters(results: Results) -> Iterator[Figure | Table]:
     summaries = []
     for model, rows in results.parameters.groupby("model", sort=False):
-        described, panels = results.models[model]["parameters"], []
+        described = results.models[model]["parameters"]
+        panels: list[StripPanel] = []
         for name, values in rows.groupby("parameter", sort=False):
             levels = _by_level(values, results.levels)
             each = [Strip(level, x.to_numpy(), x.median()) for level, x in levels.items()]
