@@ -21,7 +21,7 @@ events:
 behaviour:
   trials: trial_type in ["train", "test"]
   by: [condition]
-  models: [smc, smc_gaussian, rl_elo, rl_elo_forgetting, value_transfer, hierarchy_rw, chance]
+  models: [smc, rl_elo, rl_elo_forgetting, value_transfer, hierarchy_rw, chance]
   subsets:
     firstHalf: block <= 6
     secondHalf: block > 6
