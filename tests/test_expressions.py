@@ -68,6 +68,11 @@ def test_mistakes_are_named(expression, message):
         numbers(expression, TABLE)
 
 
+def test_letter_case_and_truth_values_do_not_spoil_a_comparison():
+    table = pd.DataFrame({"key": ["Left", "right"], "answer": ["left", "left"], "ok": [1, 0]})
+    assert list(holds("key == answer", table)) == list(holds('ok == "True"', table)) == [1, 0]
+
+
 def test_a_value_spelt_two_ways_is_not_guessed_at():
     with pytest.raises(InputError, match="several ways"):
         holds('kind == "go"', pd.DataFrame({"kind": ["go", "Go"]}))

@@ -48,6 +48,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
         ("a\tb\n1\t2\t3\n1\t2\n", "line 2 has 3 cells"),
         ("a\ta\n1\t2\n", "two columns named 'a'"),
         ("a\tb\n1\t2\na\tb\n", "line 3 repeats"),
+        ('a\tb\n1\t"Come\n2\tnow"\n3\tgo\n', "line 2 opens a quotation"),
         ("a;b\n1,234;2\n5;3\n", "decimals or thousands"),
     ],
 )
@@ -74,6 +75,11 @@ def test_rows_are_indexed_by_their_line(tmp_path):
 def test_codes_for_no_value_leave_a_numeric_column(tmp_path):
     table = read_table(saved(tmp_path, "a\tb\n-99.0\tnoresp\n3\t1\n"), missing=["-99", "NoResp"])
     np.testing.assert_array_equal(table, [[np.nan, np.nan], [3, 1]])
+
+
+def test_a_code_for_no_value_is_found_among_decimal_commas(tmp_path):
+    table = read_table(saved(tmp_path, "a;b\n-99,00;1\n0,5;2\n"), missing=["-99"])
+    np.testing.assert_array_equal(table["a"], [np.nan, 0.5])
 
 
 def test_numbers_survive_writing_exactly(tmp_path, rng):

@@ -100,6 +100,8 @@ def _versions(dataset: BidsDataset, space: str) -> dict[str, list[str]]:
         key: sorted({image.entities.get(key, "none") for image in images})
         for key in ("res", "cohort", "rec", "part")
     }
+    # The last one is drafted, and phase images are never the ones to analyse.
+    found["part"].sort(key=lambda part: part == "mag")
     return {key: values for key, values in found.items() if len(values) > 1}
 
 

@@ -10,6 +10,7 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from difflib import get_close_matches
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -17,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from latentbold.errors import InputError, listing, match_name
-from latentbold.tables import NUMBER, column, label, labels, originals, row_place
+from latentbold.tables import NUMBER, column, folded, folded_labels, labels, originals, row_place
 
 ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -103,6 +104,21 @@ def sides_of_difference(expression: str) -> tuple[str, str]:
         case ast.BinOp(left=left, op=ast.Sub(), right=right):
             return ast.unparse(left), ast.unparse(right)
     raise InputError(f"'{expression}' must be a difference here. Write it as a - b.")
+
+
+def require_spelling(condition: str, table: pd.DataFrame) -> None:
+    """Refuse a listed value that no row has, if one like it is passed over: rows would be lost."""
+    for node in () if _is_column(condition, table.columns) else ast.walk(parse(condition)):
+        match node:
+            case ast.Compare(left=left, comparators=[ast.List(elts=items) | ast.Tuple(elts=items)]):
+                present = set(folded_labels(_Evaluation(table).value(left)).dropna())
+                typed = [i.value for i in items if isinstance(i, ast.Constant)]
+                unlisted = sorted(present - set(map(folded, typed)))
+                for text in (t for t in typed if isinstance(t, str) and folded(t) not in present):
+                    if near := get_close_matches(folded(text), unlisted, n=1, cutoff=0.7):
+                        raise InputError(
+                            f"no row has '{text}'. Did you mean '{near[0]}'? If not, remove it."
+                        )
 
 
 def _is_column(expression: str, columns: Iterable[str]) -> bool:
@@ -200,9 +216,9 @@ class _Evaluation:
 
     def equal(self, values: pd.Series, node: ast.expr) -> pd.Series:
         if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
-            return values == labels(self.value(node))
-        wanted = label(node.value).casefold()
-        spellings = [value for value in values.dropna().unique() if value.casefold() == wanted]
+            return folded_labels(values) == folded_labels(self.value(node))
+        wanted = folded(node.value)
+        spellings = [value for value in values.dropna().unique() if folded(value) == wanted]
         if len(spellings) > 1:
             raise InputError(
                 f"'{node.value}' is spelt in several ways in the table ({listing(spellings)}). "
@@ -253,7 +269,9 @@ def _times_before(table: pd.DataFrame, wanted: pd.Series, among: pd.Series) -> p
     participants = table.get("participant_id", [None] * len(wanted))
     seen: Counter[tuple] = Counter()
     counts = []
-    for participant, value, entry in zip(participants, labels(wanted), labels(among), strict=True):
+    for participant, value, entry in zip(
+        participants, folded_labels(wanted), folded_labels(among), strict=True
+    ):
         counts.append(np.nan if pd.isna(value) else seen[participant, value])
         seen[participant, entry] += 1
     return pd.Series(counts, index=wanted.index, dtype=float)

@@ -27,6 +27,7 @@ DECIMAL_COMMA = re.compile(r"[-+]?\d*,?\d+([eE][-+]?\d+)?")
 COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 FORMULA_STARTS = ("=", "+", "-", "@")
 ROWS_SAMPLED = 40
+NEWLINE = "\n"
 
 
 def read_table(
@@ -46,7 +47,7 @@ def read_table(
     filled = [sum(map(bool, cells)) for _, cells in rows[:ROWS_SAMPLED]]
     start = next(i for i, n in enumerate(filled) if n == max(filled) or n > max(1, max(filled) / 2))
     (_, header), body = rows[start], rows[start + 1 :]
-    _check_shape(path, header, body)
+    _check_shape(path, separator, header, body)
 
     codes = {label(code).casefold() for code in missing}
     as_typed = {name.casefold() for name in text}
@@ -79,12 +80,19 @@ def _consistency(content: str, separator: str) -> int:
     return max((count for width, count in widths.items() if width > 1), default=0)
 
 
-def _check_shape(path: Path, header: list[str], body: list[tuple[int, list[str]]]) -> None:
+def _check_shape(
+    path: Path, separator: str, header: list[str], body: list[tuple[int, list[str]]]
+) -> None:
     names = [name for name in header if name]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
     width = header.index(names[-1]) + 1
     for line, cells in body:
+        if swallowing := [cell for cell in cells if NEWLINE in cell and separator in cell]:
+            raise InputError(
+                f"{path}, line {line - swallowing[0].count(NEWLINE)} opens a quotation that runs "
+                "on over the next rows. Close it, or remove the quotation mark."
+            )
         if len(cells) < width or any(cells[width:]):
             raise InputError(
                 f"{path}, line {line} has {len(cells)} cells under {width} column names. "
@@ -113,6 +121,7 @@ def _typed(cells: list[str], codes: Collection[str], place: str) -> Any:
     if not all(map(NUMBER.fullmatch, distinct.values())):
         return [_unescaped(cell) if cell in distinct else None for cell in cells]
     numbers = np.array([float(distinct.get(cell, "nan")) for cell in cells])
+    numbers[np.isin(numbers, [float(code) for code in codes if NUMBER.fullmatch(code)])] = np.nan
     whole = np.all((numbers == np.round(numbers)) & (np.abs(numbers) < 2**53))
     return numbers.astype(np.int64) if whole else numbers
 
@@ -128,6 +137,24 @@ def label(value: object) -> str:
 def labels(values: pd.Series) -> pd.Series:
     """`label` of each value; n/a stays n/a."""
     return values.map({value: label(value) for value in values.dropna().unique()}).astype(object)
+
+
+def folded(value: object) -> str:
+    """What a value that the user typed is matched by: `True` finds the 1 that was read for it."""
+    text = label(value).casefold()
+    return TRUTH_VALUES.get(text, text)
+
+
+def folded_labels(values: pd.Series) -> pd.Series:
+    return values.map({value: folded(value) for value in values.dropna().unique()}).astype(object)
+
+
+def with_columns(table: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Like `assign`, which cannot take a column called `self`."""
+    table = table.copy(deep=False)
+    for name, values in columns.items():
+        table[name] = values
+    return table
 
 
 def column(table: pd.DataFrame, name: str) -> pd.Series:

@@ -152,3 +152,10 @@ def test_the_section_survives_the_journey_to_a_job(tmp_path):
     assert [choice.name for choice in behaviour.models] == ["chance", "mine", "b"]
     assert behaviour.models[0].baseline_for == str(tmp_path / "mine.py")
     assert Behaviour.model_validate(behaviour.model_dump(mode="json")) == behaviour
+
+
+def test_a_reset_by_run_also_falls_between_sessions_that_number_their_runs_alike():
+    rows = pd.DataFrame({"chosen": [1, 2] * 4, "reward": 1, "run": 1, "run_id": list("aaaabbbb")})
+    model = {"model": "rescorla_wagner", "fix": {"learning_rate": 0.5}}
+    values = fit(rows, model, reset="run").latents(rows)["chosen_value"]
+    np.testing.assert_array_equal(values[:4], values[4:])

@@ -41,6 +41,11 @@ def test_rows_follow_time_within_each_run(tmp_path):
     assert list(events["source_line"][:4]) == [4, 5, 2, 3]
 
 
+def test_derived_columns_see_rows_in_time_order_and_may_have_any_name(tmp_path):
+    events = source(tmp_path, "onset,x\n0,1\n20,3\n10,2\n", derive={"self": "previous(x)"})
+    np.testing.assert_array_equal(events.read("sub-01")["self"], [np.nan, 1, 2] * 2)
+
+
 def joined(tmp_path, rows, on=("run", "trial")):
     (tmp_path / "trials.csv").write_text("subject;run;trial;reward\n" + rows)
     join = {"table": "trials.csv", "on": list(on), "participant": "subject"}

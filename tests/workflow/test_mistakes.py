@@ -46,6 +46,7 @@ def edit_table(path, change):
             "bids_dir: .\nfmriprep_dir: derivatives/fmripep",
             "Did you mean 'fmriprep'",
         ),
+        ('"test"]', '"tset"]', "no row has 'tset'. Did you mean 'test'"),
         ("task: learn", "task: laern", "Did you mean 'learn'"),
         ("2009cAsym", "2009Asym", "Did you mean 'MNI152NLin2009cAsym'"),
         ("Left Amygdala", "Left Amigdala", "Did you mean 'Left Amygdala'"),
@@ -110,6 +111,19 @@ def test_motion_excludes_runs_with_a_record(fresh, checked):
     printed = checked(fails=False)
     assert "sub-02, images of task-learn_run-2: mean framewise displacement 0.75 mm" in printed
     assert "runs with images: 7" in printed
+
+
+def test_an_aborted_run_without_events_can_be_excluded(fresh, checked):
+    fresh.one("sub-02/func/*run-2_events.tsv").unlink()
+    with fresh.edited() as study:
+        study["exclude"] = {"runs": {"sub-02_run-2": "aborted"}}
+    assert "sub-02, images of task-learn_run-2: aborted" in checked(fails=False)
+
+
+def test_runs_that_entities_leave_out_are_recorded(fresh, checked):
+    with fresh.edited() as study:
+        study["entities"] = {"run": 1}
+    assert "sub-04, run-2 of task-learn: not listed under entities" in checked(fails=False)
 
 
 def test_checking_reads_no_image_data(fresh, checked):

@@ -75,7 +75,10 @@ def test_an_edited_study_on_two_cores_equals_a_clean_one_on_one_through_snakemak
         del study["glms"]["coupling"], study["glms"]["update"]["contrasts"]["other"]
         del study["group"]["tests"], study["rois"]["motor"], study["behaviour"]["models"][1]
         study["exclude"] = {"participants": {"sub-03": "fell asleep"}, "runs": ["sub-01_run-2"]}
+    notes = finished.results / "analyses" / "my-notes"
+    notes.mkdir()
     finished.run("--cores", 2)
+    assert notes.is_dir()
 
     clean = shutil.copytree(simulated, tmp_path / "clean")
     shutil.copy(finished.file, clean)

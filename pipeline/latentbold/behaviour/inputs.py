@@ -97,6 +97,14 @@ def trial_table(events: pd.DataFrame, rules: TrialRules, model: Model) -> TrialT
     for key in ("by", "parameters_by", "reset"):
         with located(f"behaviour.{key}"):
             groups |= {name: per_trial(column(rows, name), name) for name in getattr(rules, key)}
+    for name in rules.reset:
+        # Sessions number their runs anew, so one run can follow another with the same number.
+        if (
+            name.casefold() == "run"
+            and "run_id" in rows
+            and name not in rules.by + rules.parameters_by
+        ):
+            groups[name] = per_trial(rows["run_id"], name)
     with located("behaviour.scored"):
         scored = holds(rules.scored, rows).groupby(trial).any().to_numpy()
     first_rows = np.flatnonzero(seen)[np.unique(trial, return_index=True)[1]]

@@ -110,12 +110,26 @@ class BidsDataset:
             values = [one.get(entity, ABSENT), other.get(entity, ABSENT)]
             numbered = len({value.strip("0123456789") for value in values}) == 1
             if not numbered and entity not in self.chosen:
+                everyones = self.values(entity, "events", "raw", "preprocessed")
                 raise InputError(
                     f"{runs[0].participant}: the file names do not say whether "
                     f"{entity}-{values[0]} came before {entity}-{values[1]}. List them in the "
                     "order they were acquired, as in "
-                    f"`entities: {{{entity}: [{listing(values)}]}}`."
+                    f"`entities: {{{entity}: [{listing(everyones, 100)}]}}`."
                 )
+
+    def unchosen(self, participant: str, task: str) -> list[str]:
+        """The sessions, runs and so on of this task that `chosen` leaves out, as in `ses-pre`."""
+        files = [*self.raw.get(participant, []), *self.derived.get(participant, [])]
+        return sorted(
+            {
+                f"{key}-{file.plain[key]}"
+                for key, values in self.chosen.items()
+                for file in files
+                if key in RUN_ENTITIES and key in file.plain and file.entities.get("task") == task
+                if file.role != "sidecar" and file.plain[key] not in map(unpadded, values)
+            }
+        )
 
     def _wanted(self, file: BidsFile, participant: str, task: str) -> bool:
         own = {"sub": participant.removeprefix("sub-"), "task": task}

@@ -9,7 +9,17 @@ import pandas as pd
 from latentbold.errors import InputError, listing, located
 from latentbold.expressions import evaluate, holds
 from latentbold.study.events import Join, Recoding
-from latentbold.tables import SOURCE_FILE, SOURCE_LINE, column, has_column, label, labels, row_place
+from latentbold.tables import (
+    SOURCE_FILE,
+    SOURCE_LINE,
+    column,
+    folded,
+    folded_labels,
+    has_column,
+    labels,
+    row_place,
+    with_columns,
+)
 
 
 def with_source(
@@ -24,10 +34,10 @@ def with_source(
 
 def recode(rows: pd.DataFrame, rule: Recoding) -> pd.DataFrame:
     old = column(rows, rule.column)
-    new_values = {label(value).casefold(): new for value, new in rule.values.items()}
-    codes = labels(old).map(str.casefold, na_action="ignore")
+    new_values = {folded(value): new for value, new in rule.values.items()}
+    codes = folded_labels(old)
     new = old.astype(object).mask(codes.isin(new_values), codes.map(new_values))
-    return rows.assign(**{str(old.name): _numeric_if_possible(new)})
+    return with_columns(rows, {str(old.name): _numeric_if_possible(new)})
 
 
 def derive(rows: pd.DataFrame, expressions: Mapping[str, str]) -> pd.DataFrame:
@@ -35,7 +45,7 @@ def derive(rows: pd.DataFrame, expressions: Mapping[str, str]) -> pd.DataFrame:
         with located(f"events.derive.{name}"):
             values = _numeric_if_possible(evaluate(expression, rows))
         existing = [old for old in rows.columns if old.casefold() == name.casefold()]
-        rows = rows.assign(**{existing[0] if len(existing) == 1 else name: values})
+        rows = with_columns(rows, {existing[0] if len(existing) == 1 else name: values})
     return rows
 
 
@@ -75,11 +85,11 @@ def join(rows: pd.DataFrame, trials: pd.DataFrame, rule: Join) -> pd.DataFrame:
                 f"'{name}' in {rule.table.name} disagrees with "
                 f"{row_place(rows, int(differs.argmax()))}. Rename one of the two columns."
             )
-    return rows.assign(**added)
+    return with_columns(rows, added)
 
 
 def _keys(table: pd.DataFrame, names: list[str]) -> pd.MultiIndex:
-    parts = [labels(column(table, name)).fillna("n/a").map(str.casefold) for name in names]
+    parts = [folded_labels(column(table, name)).fillna("n/a") for name in names]
     return pd.MultiIndex.from_arrays(parts)
 
 

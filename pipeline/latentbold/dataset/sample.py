@@ -57,8 +57,10 @@ class EventSource:
         if self.rules.join:
             with located(f"events.join, {participant}"):
                 rows = join(rows, self._joined_rows(participant), self.rules.join)
-        rows = derive(rows, self.rules.derive)
-        return rows if self.table else in_time_order(rows)
+        if self.table:
+            return derive(rows, self.rules.derive)
+        # Twice, because `derive` both looks at earlier rows and may change the onsets.
+        return in_time_order(derive(in_time_order(rows), self.rules.derive))
 
     def read_all(self) -> pd.DataFrame:
         return stack(self.read(participant) for participant in self.participants)
@@ -66,8 +68,8 @@ class EventSource:
     def _read_run(self, run: Run, position: int) -> pd.DataFrame:
         if run.events is None:
             raise InputError(
-                f"{run.stem} has no events file. Add {run.stem}_events.tsv, or leave the "
-                "participant out under exclude.participants."
+                f"{run.stem} has no events file. Add {run.stem}_events.tsv, or list the "
+                "run under exclude.runs."
             )
         rows = read_table(run.events, missing=self.rules.missing)
         entities = dict(pair.split("-", 1) for pair in run.name.split("_"))

@@ -11,7 +11,7 @@ from latentbold.dataset.participants import participant_facts, rows_by_participa
 from latentbold.dataset.runs import Run
 from latentbold.dataset.scan import Scan, read_scan
 from latentbold.errors import InputError, listing, located
-from latentbold.expressions import columns_used
+from latentbold.expressions import columns_used, require_spelling
 from latentbold.files import require
 from latentbold.glm.checks import check_contrasts, check_glm, regressor_names
 from latentbold.glm.group.checks import check_group
@@ -53,6 +53,7 @@ class _Checks:
         self.plan, self.study, self.cohort = plan, plan.study, plan.cohort
         self.problems, self.collecting = self.cohort.problems, self.cohort.collecting
         self.events = cache(self._events)
+        self._everyone = cache(self._stacked)
         self.scan = cache(self._scan)
         self.latents: dict[str, list[str]] = {}
         self.fitted_values: list[str] = []
@@ -67,6 +68,7 @@ class _Checks:
         for name, glm in self.study.glms.items():
             with self.collecting(), located(f"glms.{name}"):
                 self._check_glm(name, glm)
+        self._check_spelling()
         self._check_analyses()
         contrasts = {name: list(glm.contrasts) for name, glm in self.study.glms.items()}
         self.problems += check_rois(
@@ -82,7 +84,7 @@ class _Checks:
                 read[participant] = source.read(participant)
         return read
 
-    def _everyone(self, task: str | None) -> pd.DataFrame | None:
+    def _stacked(self, task: str | None) -> pd.DataFrame | None:
         events = self.events(self.cohort.task_named(task))
         return stack(events.values()) if events else None
 
@@ -162,6 +164,26 @@ class _Checks:
             self.problems += [
                 f"glms.{name}.{problem}" for problem in check_contrasts(glm, regressors)
             ]
+
+    def _check_spelling(self) -> None:
+        study = self.study
+        conditions: dict[str, tuple[str | None, str | None]] = (
+            {"behaviour.trials": (None, study.behaviour.trials)} if study.behaviour else {}
+        )
+        conditions |= {
+            f"glms.{name}.events.{key}": (glm.task, event.where)
+            for name, glm in study.glms.items()
+            for key, event in glm.events.items()
+        }
+        for key, (task, condition) in conditions.items():
+            if not condition or (rows := self._everyone(task)) is None:
+                continue
+            try:
+                columns_used(condition, rows.columns)
+            except InputError:
+                continue  # it reads a latent variable, or its mistake is listed already
+            with self.collecting(), located(key):
+                require_spelling(condition, rows)
 
     def _check_analyses(self) -> None:
         analyses, models_of = self.study.analyses, self.plan.behaviour.models_of

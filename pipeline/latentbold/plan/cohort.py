@@ -51,7 +51,12 @@ class Cohort:
         study = self.study
         summaries = [s for s in study.analyses.summaries.values() if not (s.table or s.model)]
         named = [glm.task for glm in study.glms.values()] + [each.task for each in summaries]
-        return list(dict.fromkeys(map(self.task_named, [None] * bool(study.behaviour) + named)))
+        return list(dict.fromkeys(map(self.task_named, [None] * self._follows_learning + named)))
+
+    @property
+    def _follows_learning(self) -> bool:
+        """Whether the order of the study task's runs matters."""
+        return bool(self.study.behaviour or self.study.analyses.regressions)
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
@@ -102,19 +107,27 @@ class Cohort:
             return self._table_source()
         runs = self._all_runs[task] = self._find_runs(self.dataset, task)
         own_task = self.study.task is None or task == self.task_named(None)
+        events = {
+            name: [Run(name, r.name, r.events) for r in theirs if r.events or not self._listed(r)]
+            for name, theirs in runs.items()
+        }
+        events = {name: theirs for name, theirs in events.items() if theirs}
         return EventSource(
-            participants=list(runs),
+            participants=list(events),
             rules=self.study.events if own_task else EventRules(missing=self.study.events.missing),
-            runs={name: [Run(name, r.name, r.events) for r in runs[name]] for name in runs},
+            runs=events,
         )
 
     def _find_runs(self, dataset: BidsDataset, task: str) -> dict[str, list[Run]]:
         found = {}
         for participant in self.participants:
+            for part in dataset.unchosen(participant, task):
+                what = f"{part} of task-{task}"
+                self.left_out.append(LeftOut(participant, what, "not listed under entities"))
             with self.collecting():
                 if runs := dataset.runs(participant, task):
                     found[participant] = runs
-                    if self.study.behaviour and task == self.task_named(None):
+                    if self._follows_learning and task == self.task_named(None):
                         dataset.require_known_order(runs)
                 else:
                     self.left_out.append(LeftOut(participant, f"task-{task}", "has no such files"))
@@ -156,11 +169,17 @@ class Cohort:
             raise InputError(f"exclude: no run of task '{task}' is left. Exclude fewer.")
         return imaged
 
+    def _listed(self, run: Run) -> str | None:
+        """The reason that `exclude.runs` gives for this run."""
+        reasons = self.study.exclude.runs.items()
+        return next(
+            (why or "no reason given" for name, why in reasons if _names_run(name, run)), None
+        )
+
     def _reason_to_exclude(self, run: Run) -> str | None:
         exclude = self.study.exclude
-        for name, reason in exclude.runs.items():
-            if _names_run(name, run):
-                return reason
+        if reason := self._listed(run):
+            return reason
         if run.confounds and (exclude.mean_fd_mm or exclude.max_fd_mm):
             displacement = framewise_displacement(run.confounds)
             for kind, value, limit in [

@@ -5,7 +5,7 @@ from typing import Any
 
 from latentbold import layout
 from latentbold.plan.behaviour_jobs import BehaviourJobs
-from latentbold.plan.imaging_jobs import PREPARING_CODE, ImagingJobs
+from latentbold.plan.imaging_jobs import PREPARING_CODE, ImagingJobs, label_tables
 from latentbold.plan.job import Job
 from latentbold.study.study import Study
 
@@ -51,7 +51,7 @@ class HierarchicalJobs:
             "path": layout.amplitudes_table(name, participant),
         }
         prepared = [layout.prepared_dir(run.stem) for run in runs]
-        return Job("amplitudes", arguments, prepared, PREPARING_CODE)
+        return Job("amplitudes", arguments, prepared, PREPARING_CODE + label_tables(rois.values()))
 
     def fit(self, model: str) -> Job:
         return self._fitting("fit_hierarchical", model)

@@ -14,7 +14,8 @@ def set_aside_superseded(plan: Plan, in_use: Collection[Path]) -> list[Path]:
     """Move them rather than delete them, in case they were still wanted."""
     moved = []
     for path in list(_superseded(plan, in_use)):
-        if path.exists():
+        # Snakemake stamps each folder that a job made; a folder without a stamp is the user's.
+        if path.is_file() or any(path.rglob(".snakemake_timestamp")):
             shutil.rmtree(SUPERSEDED / path, ignore_errors=True)
             (SUPERSEDED / path).parent.mkdir(parents=True, exist_ok=True)
             path.replace(SUPERSEDED / path)
@@ -33,6 +34,8 @@ def _superseded(plan: Plan, in_use: Collection[Path]) -> Iterator[Path]:
     for folder in layout.BEHAVIOUR.glob("*/"):
         if folder.name in study.models:
             yield from _others(folder, set(plan.behaviour.participants))
+            if all(glm.parameters != "group" for glm in study.glms.values()):
+                yield layout.group_latents_dir(folder.name)
             if folder.name not in plan.hierarchical.models:
                 yield layout.posterior_dir(folder.name)
         elif any(folder.glob("sub-*/*_fit.json")):
