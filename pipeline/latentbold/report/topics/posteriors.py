@@ -179,7 +179,7 @@ def _signals(results: Results) -> Iterator[Part]:
     if sizes.max() > MOST_AUTOCORRELATION:
         text = (
             f"Residuals of {some(rows['signal'][sizes > MOST_AUTOCORRELATION])} are autocorrelated "
-            f"(up to {number(sizes.max())}), so the joint fit's intervals may be too narrow."
+            f"(|r| up to {number(sizes.max())}), so the joint fit's intervals are approximate."
         )
         yield Attention(Severity.CHECK, text, link)
     if len(absent := each[each["n_trials"] == 0]):
