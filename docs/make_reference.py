@@ -1,4 +1,4 @@
-"""Write docs/study-file.md from the descriptions of the study file's keys."""
+"""Write the references of the study file's keys and of the built-in models, from their code."""
 
 import json
 from pathlib import Path
@@ -6,10 +6,11 @@ from typing import get_args, get_origin
 
 from pydantic import BaseModel
 
+from latentbold.behaviour.description import describe
+from latentbold.models.catalogue import builtin_names
 from latentbold.study.study import Study
 
-PAGE = Path(__file__).with_name("study-file.md")
-INTRODUCTION = """\
+KEYS = """\
 # The study file
 
 <!-- Written by make_reference.py; change the descriptions in pipeline/latentbold/study/. -->
@@ -18,6 +19,14 @@ A study is one YAML file. Relative paths start at it, keys may be in any letter 
 key is refused. Where a list is expected, one item needs no brackets. `<name>` is a name of your
 choice; those of GLMs, contrasts and tests take letters and digits only. Conditions and columns may
 be [expressions](datasets.md#expressions). `config/config.yaml` is a commented example.
+"""
+MODELS = """\
+# Model reference
+
+<!-- Written by make_reference.py; change the files in pipeline/latentbold/models/builtin/. -->
+
+Each built-in model's columns, parameters, settings and latent variables, as `latentbold models`
+prints them. [Models and fitting](models.md) has the equations.
 """
 
 
@@ -49,9 +58,14 @@ def tables(section, path=""):
             yield from tables(inner, inner_path)
 
 
-def reference():
-    return INTRODUCTION + "\n".join(tables(Study)) + "\n"
+def pages():
+    models = [f"\n## `{name}`\n\n```text\n{describe(name)}\n```" for name in builtin_names()]
+    return {
+        Path(__file__).with_name("study-file.md"): KEYS + "\n".join(tables(Study)) + "\n",
+        Path(__file__).with_name("model-reference.md"): MODELS + "\n".join(models) + "\n",
+    }
 
 
 if __name__ == "__main__":
-    PAGE.write_text(reference(), encoding="utf-8")
+    for page, text in pages().items():
+        page.write_text(text, encoding="utf-8")

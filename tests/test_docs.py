@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from latentbold.models.catalogue import builtin_names
 from latentbold.resources import WORKFLOW
 from latentbold.study.reading import read_study
 
@@ -35,14 +34,10 @@ def test_the_tutorial_for_your_own_dataset_runs(simulated, tmp_path):
     assert (tmp_path / "results" / "report" / "index.html").exists()
 
 
-def test_the_reference_describes_todays_keys():
+def test_the_reference_describes_todays_keys_and_models():
     script = runpy.run_path(DOCS / "make_reference.py")
-    assert script["PAGE"].read_text() == script["reference"](), "run docs/make_reference.py"
-
-
-def test_every_model_is_documented():
-    manual = "".join(page.read_text() for page in PAGES)
-    assert [name for name in builtin_names() if f"`{name}`" not in manual] == []
+    for page, text in script["pages"]().items():
+        assert page.read_text() == text, "run docs/make_reference.py"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -101,8 +101,9 @@ def test_hyperbolic_discounting_equals_its_formula(latents):
 
 @pytest.mark.parametrize("name", builtin_names())
 def test_the_reference_names_all_that_a_model_declares(name, request):
-    page = (request.config.rootpath / "docs" / "models.md").read_text()
+    page = (request.config.rootpath / "docs" / "model-reference.md").read_text()
+    section = page.partition(f"## `{name}`")[2].partition("\n## ")[0]
     entries = describe(name).partition("\nColumns\n")[2].splitlines()
     declared = [line.split()[0] for line in entries if line.startswith("  ")]
     assert declared
-    assert [word for word in [name, *declared] if f"`{word}`" not in page] == []
+    assert [word for word in declared if f"\n  {word} " not in section] == []
