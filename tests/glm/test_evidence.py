@@ -74,6 +74,13 @@ def test_a_signal_that_fades_over_runs_is_not_punished_when_held_out(rng):
     assert wins >= 54
 
 
+def test_conditions_in_runs_of_their_own_have_no_held_out_likelihood(runs, rng):
+    renamed = {glm: task.add_prefix("other_") for glm, task in runs[1].tasks.items()}
+    apart = [runs[0], Competitors(runs[1].nuisance, renamed)]
+    found = evidence(apart, rng.standard_normal((2, 150)), "ols")
+    assert found["held_out_log_likelihood"].isna().all() and found["bic"].notna().all()
+
+
 def test_only_regressors_that_differ_are_correlated(runs):
     conditions = {glm: {"cue": "cue", "cue_update": "cue"} for glm in ("true", "rival")}
     (row,) = competing_correlations(runs, conditions).itertuples()

@@ -1,13 +1,12 @@
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
 
+from latentbold.plan.processes import run_in_process
 from latentbold.report.blocks import Attention, Severity
 from latentbold.report.contents import contents
 from latentbold.report.pages import OVERVIEW
@@ -141,8 +140,7 @@ def test_neither_cores_nor_stale_folders_change_a_byte(plan, report, results_of)
     shutil.copytree("glm-value", "glm-removed")
     shutil.copytree("glm-value/sub-01", "glm-value/sub-99")
     shutil.copytree("behaviour/rl_elo", "behaviour/removed")
-    on_two_cores = [sys.executable, "-m", "latentbold.stages", "report.log", "2"]
-    subprocess.run(on_two_cores, input=plan.report().as_json, text=True, check=True)
+    run_in_process(plan.report().as_json, ["report.log"], threads=2)
 
     def files(folder):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}

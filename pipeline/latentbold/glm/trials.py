@@ -17,6 +17,7 @@ from latentbold.study.glms import Event, Glm
 MISSED, MISSED_RESPONSE = "missed", "missed_response"
 SEED, PPI_PREFIX = "seed", "ppi_"
 MOST_REGRESSORS = 500
+LEAST_SHARE_OF_SD = 0.02
 SIGN_WORDS = {"+": "plus", "<": "lt", ">": "gt"}
 
 
@@ -161,6 +162,9 @@ def _scaled(regressors: list[Regressor], glm: Glm) -> list[Regressor]:
     def scaled(regressor: Regressor) -> Regressor:
         if regressor.modulator is None or not (sd := sds[regressor.modulator]):
             return regressor
+        # Its effect per pooled SD would be noise, magnified until it swamped a group test.
+        if np.abs(regressor.amplitudes).max() < LEAST_SHARE_OF_SD * sd:
+            return replace(regressor, amplitudes=np.zeros_like(regressor.amplitudes), sd=sd)
         unit = 1 if glm.scaling == "native" else sd
         return replace(regressor, amplitudes=regressor.amplitudes / unit, sd=sd)
 
