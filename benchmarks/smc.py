@@ -4,9 +4,6 @@ Simulated learners of 288 trials, 10,000 particles, CPU seconds on one thread. B
 estimates are scored by the NumPy filter on fresh noise. Usage: python benchmarks/smc.py [learners]
 """
 
-import json
-import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,7 +18,7 @@ from latentbold.behaviour.fitting import fit
 from latentbold.behaviour.jobs import prepare_jax
 from latentbold.behaviour.simulation import simulate
 
-PARTICLES, SCORING_STREAMS, PAPER_PARTICIPANTS = 10_000, 12, 28
+PARTICLES, SCORING_STREAMS = 10_000, 12
 ADJACENT = [(item, item + 1) for item in range(8)]
 DISTANT = [(1, 3), (1, 4), (2, 4), (2, 5), (3, 5), (3, 6), (4, 6), (4, 7)]
 
@@ -75,20 +72,6 @@ def our_fit(trials: pd.DataFrame) -> np.ndarray:
     return fit(trials, "smc").parameters["estimate"].to_numpy()
 
 
-def job_seconds(folder: Path, participant: str) -> float:
-    """One pipeline job, with its imports: a participant in two conditions."""
-    source = {"participants": [participant], "table": str(folder / "trials.tsv")}
-    arguments = {"source": source, "rules": {"by": ["condition"]}, "model": "smc"}
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run(
-        [sys.executable, "-m", "latentbold.stages", "job.log", "1"],
-        input=json.dumps({"stage": "fit", "arguments": arguments}).encode(),
-        cwd=folder,
-        check=True,
-    )
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
 def main(n_learners: int, folder: Path) -> None:
     prepare_jax(folder / "compiled")
     sample = [learner(seed) for seed in range(n_learners)]
@@ -106,16 +89,6 @@ def main(n_learners: int, folder: Path) -> None:
     means["mc_error"] = np.sqrt(means["mc_error"] / n_learners)
     print(f"Means over {n_learners} learners, compiled:\n{means.round(2)}")
     print(f"Ratio: {means['seconds']['NumPy'] / means['seconds']['latentbold']:.1f}")
-
-    labelled = [
-        learner(seed).assign(participant_id=f"sub-{seed // 2}", condition=seed % 2)
-        for seed in range(8)
-    ]
-    pd.concat(labelled).to_csv(folder / "trials.tsv", sep="\t", index=False)
-    first, *later = (job_seconds(folder, f"sub-{number}") for number in range(4))
-    total = 2 * first + (PAPER_PARTICIPANTS - 2) * np.mean(later)
-    print(f"Jobs of two learners: {first:.1f} s for the first, then {np.mean(later):.1f} s each")
-    print(f"Projected for {PAPER_PARTICIPANTS} participants on 2 cores: {total / 2:.0f} s")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     python benchmarks/stages.py [SIZE ...]
 
 The studies are simulated: the demo's analyses with `rl_elo`, one run and 10 mm voxels. Through
-Snakemake each target is a whole `latentbold run` on all cores, with its start-up and checks.
+Snakemake each target is a whole `latentbold run`, with its start-up and checks.
 Through Python the same jobs are called one after another on one thread, with the imports done.
 """
 
@@ -86,12 +86,11 @@ def measure(file):
 def main():
     for stage in ("fit", "first_level", "group", "roi", "report"):
         __import__(f"latentbold.stages.{stage}")
-    tables = {}
-    for size in sys.argv[1:] or SIZES:
-        with tempfile.TemporaryDirectory() as folder:
-            tables[size] = measure(write_study(Path(folder), *SIZES[size]))
-        print(f"{size}: {SIZES[size][0]} participants, {SIZES[size][1]} blocks")
-        print(tables[size].round(1).to_string(na_rep=""), flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        for size in sys.argv[1:] or SIZES:
+            table = measure(write_study(Path(folder) / size, *SIZES[size]))
+            print(f"{size}: {SIZES[size][0]} participants, {SIZES[size][1]} blocks")
+            print(table.round(1).to_string(na_rep=""), flush=True)
 
 
 if __name__ == "__main__":
