@@ -96,7 +96,8 @@ def _held_out(runs: Sequence[_Cleaned]) -> float:
     for test in runs:
         training = [run for run in runs if run is not test]
         x, y = np.vstack([run.x for run in training]), np.concatenate([run.y for run in training])
-        if x.any(axis=0)[test.x.any(axis=0)].mean() <= 0.5:
+        needed, learnt = (set(np.flatnonzero(np.abs(each).sum(axis=0))) for each in (test.x, x))
+        if needed and len(needed & learnt) <= len(needed) / 2:
             return np.nan  # the other runs hold other conditions, and predict nothing of this one
         inverse = np.linalg.pinv(x, rtol=RANK_TOLERANCE)
         coefficients = inverse @ y
