@@ -73,7 +73,8 @@ def simulated(made_once):
         short = replace(demo.PARADIGM.play, blocks=2, runs=2)
         write_dataset(replace(demo.PARADIGM, play=short), folder, n_participants=4, voxel_mm=8)
         study = yaml.safe_load(DEMO.read_text()) | {"bids_dir": ".", "output_dir": "results"}
-        study["behaviour"]["models"] = [{"model": "smc", "settings": {"particles": 200}}, "rl_elo"]
+        smc, *_ = study["behaviour"]["models"]
+        study["behaviour"]["models"] = [smc | {"settings": {"particles": 200}}, "rl_elo"]
         (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False))
 
     return made_once("simulated", make)
