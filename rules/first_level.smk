@@ -1,7 +1,7 @@
 rule prepare_run:
     """Smooth, mask and scale one run, once for all GLMs."""
     input: inputs(plan.imaging.prepare)
-    output: directory(layout.prepared_dir("{run}"))
+    output: touch(layout.prepared_stamp("{run}"))
     params: job=settings(plan.imaging.prepare)
     log: "logs/prepare/{run}.log"
     resources: mem_mb=1500

@@ -12,6 +12,7 @@ WORK = Path("work")
 SAMPLE = Path("sample")
 ANALYSES = Path("analyses")
 
+UNFINISHED = WORK / "unfinished"
 LEFT_OUT = SAMPLE / "left_out.tsv"
 COVARIATES = SAMPLE / "covariates.tsv"
 # Every job depends on this. Without Snakemake's records beside it, changed settings would go
@@ -61,6 +62,10 @@ def comparison_dir(name: str, participant: str = "group") -> Path:
 
 def prepared_dir(run_stem: str) -> Path:
     return WORK / run_stem
+
+
+def prepared_stamp(run_stem: str) -> Path:
+    return RECORDS_STAMP.with_name("prepared") / run_stem
 
 
 def designs_dir(glm: str, participant: str) -> Path:

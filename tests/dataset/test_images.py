@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 from nilearn.image import smooth_img
 
-from latentbold.dataset import images, prepared
+from latentbold.dataset import images, preparing
 from latentbold.dataset.images import load_map, save_map
-from latentbold.dataset.prepared import load_prepared, prepare
+from latentbold.dataset.prepared import load_prepared
+from latentbold.dataset.preparing import prepare
 from latentbold.errors import InputError
 
 AFFINE = np.diag([-2.0, 3, 3.5, 1])
@@ -15,7 +16,7 @@ AFFINE = np.diag([-2.0, 3, 3.5, 1])
 def run(tmp_path, monkeypatch):
     """Saves and prepares a run, in several chunks."""
     monkeypatch.setattr(images, "CHUNK_BYTES", 20_000)
-    monkeypatch.setattr(prepared, "CHUNK_BYTES", 5_000)
+    monkeypatch.setattr(preparing, "CHUNK_BYTES", 5_000)
 
     def prepare_values(values, mask=None, fwhm=0, name="bold.nii.gz", dtype=np.float32):
         nib.save(nib.Nifti1Image(values, AFFINE, dtype=dtype), tmp_path / name)

@@ -147,10 +147,12 @@ def test_a_ppi_keeps_the_task_and_adds_the_seed(runs):
 
 
 def test_evidence_favours_the_planted_modulator(runs):
-    for name, expression in {"true": "value", "rival": "value > 3"}.items():
-        analyse(runs, Glm(events={"cue": {"modulators": {"v": expression}}}), name=name)
+    glms = {
+        name: (Glm(events={"cue": {"modulators": {"v": value}}}), arguments(runs)["events"], None)
+        for name, value in {"true": "value", "rival": "value > 3"}.items()
+    }
     rois = {"centre": CENTRE, "outside": Roi(sphere=[90, 90, 90], radius=5)}
-    keys = {"glms": ["true", "rival"], "rois": rois, "noise_model": "ar1"}
+    keys = {"glms": glms, "rois": rois, "settings": NO_CONFOUNDS}
     evidence.run(participant="sub-01", runs=runs, folder=Path("out"), **keys)
     table = read_table(table_file(Path("out"), "sub-01", "evidence")).set_index(["roi", "glm"])
     centre = table.loc["centre"]

@@ -2,36 +2,21 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
-from latentbold.dataset.images import (
-    CHUNK_BYTES,
-    load_map,
-    open_image,
-    same_grid,
-    save_map,
-    volume_chunks,
-)
-from latentbold.dataset.smoothing import Smoother, file_positions
+from latentbold.dataset.images import load_map, same_grid
 from latentbold.errors import InputError
-from latentbold.files import read_json, write_json
+from latentbold.files import read_json
 
 SERIES, MASK, SUMMARY = "series.float32", "mask.nii.gz", "summary.json"
 PERCENT, ARBITRARY = "percent signal change", "arbitrary"
-# Real intensities lie far above their fluctuations; below this ratio the mean was removed.
-LOWEST_TSNR = 3
-# Dividing by the mean of a voxel this much darker than the median would inflate its effects.
-DROPOUT = 0.1
-BACKGROUND = 0.25
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """`series` is float32 of shape (volumes, voxels), centred, in the order of `volume[mask]`."""
-
-    series: np.ndarray
+    store: np.ndarray | Path
+    """The series, or their file."""
     mask: np.ndarray
     affine: np.ndarray
     units: str = PERCENT
@@ -39,6 +24,16 @@ class Prepared:
     """The median over voxels of mean / SD, before smoothing and filtering."""
     n_voxels_dropped: int = 0
     """Voxels of the brain mask that were constant, not finite, or lost to dropout."""
+
+    @property
+    def series(self) -> np.ndarray:
+        """Float32 of shape (volumes, voxels), centred, in the order of `volume[mask]`.
+
+        A file is mapped anew each time, so that only the run in use takes memory.
+        """
+        if isinstance(self.store, Path):
+            return np.asarray(np.memmap(self.store, np.float32, "r")).reshape(-1, self.mask.sum())
+        return self.store
 
     def within(self, region: np.ndarray) -> np.ndarray:
         """The series of the region's voxels that this run covers, as float64."""
@@ -48,8 +43,7 @@ class Prepared:
 def load_prepared(folder: Path) -> Prepared:
     values, affine = load_map(folder / MASK)
     mask = np.ascontiguousarray(values > 0)
-    series = np.asarray(np.memmap(folder / SERIES, np.float32, "r")).reshape(-1, mask.sum())
-    return Prepared(series, mask, affine, **read_json(folder / SUMMARY))
+    return Prepared(folder / SERIES, mask, affine, **read_json(folder / SUMMARY))
 
 
 def shared_mask(runs: dict[str, Prepared]) -> np.ndarray:
@@ -72,116 +66,3 @@ def shared_mask(runs: dict[str, Prepared]) -> np.ndarray:
             f"the runs {', '.join(runs)} have no voxel in common. Check their registration."
         )
     return mask
-
-
-def prepare(bold: Path, mask_file: Path | None, smoothing_fwhm: float, folder: Path) -> None:
-    """Write what `load_prepared` reads, holding only a few volumes in memory at a time."""
-    image = open_image(bold)
-    if image.ndim != 4:
-        raise InputError(f"{bold} has shape {image.shape}. A 4D time series is needed.")
-    mask = _brain_mask(bold, mask_file)
-    smoother = Smoother(mask, image.affine, smoothing_fwhm) if smoothing_fwhm else None
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / SERIES).open("w+b") as store:
-        seen = _stream(bold, mask, smoother, store, blank=None)
-        if smoother and seen.flickers:
-            # Zeros in some volumes only would be smoothed into the neighbours as spikes.
-            store.seek(0)
-            seen = _stream(bold, mask, smoother, store, blank=seen.not_finite)
-
-        keep = (seen.sd > 0) & ~seen.not_finite.T[mask]
-        if not keep.any():
-            raise InputError(f"no voxel of {bold} varies over time inside the brain mask.")
-        tsnr = float(np.median(seen.mean[keep] / seen.sd[keep]))
-        units = PERCENT if tsnr >= LOWEST_TSNR else ARBITRARY
-        if units == PERCENT:
-            keep &= seen.stored_mean > DROPOUT * np.median(seen.stored_mean[keep])
-        mean = seen.stored_mean[keep]
-        _rescale(store, keep, mean, 100 / mean if units == PERCENT else np.ones_like(mean))
-
-    mask[mask] = keep
-    save_map(folder / MASK, mask, image.affine)
-    summary = {"units": units, "n_voxels_dropped": int((~keep).sum())}
-    write_json(folder / SUMMARY, summary | ({"tsnr": tsnr} if units == PERCENT else {}))
-
-
-def _brain_mask(bold: Path, mask_file: Path | None) -> np.ndarray:
-    if mask_file is None:
-        brightness = np.abs(np.nan_to_num(next(volume_chunks(bold)), posinf=0, neginf=0)).mean(0).T
-        head = brightness[brightness >= brightness.mean() / 8]
-        mask = brightness > BACKGROUND * head.mean()
-    else:
-        image, (values, affine) = open_image(bold), load_map(mask_file)
-        if not same_grid(values.shape, affine, image.shape, image.affine):
-            raise InputError(
-                f"{mask_file} is not on the voxel grid of {bold}. Use the mask that was written "
-                "with that image."
-            )
-        mask = values > 0
-    if not mask.any():
-        raise InputError(f"{mask_file or bold} is empty. Preprocess the run again, or exclude it.")
-    return np.ascontiguousarray(mask)
-
-
-@dataclass(frozen=True)
-class _Seen:
-    mean: np.ndarray
-    sd: np.ndarray
-    stored_mean: np.ndarray
-    not_finite: np.ndarray
-    flickers: bool
-
-
-def _stream(
-    bold: Path,
-    mask: np.ndarray,
-    smoother: Smoother | None,
-    store: BinaryIO,
-    blank: np.ndarray | None,
-) -> _Seen:
-    """Append each volume's smoothed voxels to `store`, gathering statistics on the way."""
-    positions = file_positions(mask)
-    total, squares, stored_total = np.zeros((3, len(positions)))
-    n_not_finite = np.zeros(mask.T.shape, np.int32)
-    n_volumes, first = 0, np.empty(0)
-    for chunk in volume_chunks(bold):
-        for volume in chunk:
-            if not (finite := np.isfinite(volume)).all():
-                n_not_finite += ~finite
-                volume[~finite] = 0
-            if blank is not None:
-                volume[blank] = 0
-            values = volume.take(positions)
-            stored = smoother(volume) if smoother else values
-            store.write(stored.data)
-            stored_total += stored
-            first = first if first.size else values
-            change = values - first
-            total += change
-            squares += change * change
-        n_volumes += len(chunk)
-    shift = total / n_volumes
-    return _Seen(
-        mean=first + shift,
-        sd=np.sqrt(np.maximum(squares / n_volumes - shift**2, 0)),
-        stored_mean=stored_total / n_volumes,
-        not_finite=n_not_finite > 0,
-        flickers=bool((n_not_finite % n_volumes).any()),
-    )
-
-
-def _rescale(store: BinaryIO, keep: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> None:
-    """Rewrite the store in place as `(series[:, keep] - mean) * scale`."""
-    mean, scale = mean.astype(np.float32), scale.astype(np.float32)
-    buffer = np.empty((max(1, CHUNK_BYTES // 4 // keep.size), keep.size), np.float32)
-    read = written = 0
-    store.seek(0)
-    while n_bytes := store.readinto(buffer.data):  # type: ignore[attr-defined]
-        rows = buffer[: n_bytes // buffer[0].nbytes]
-        rows = rows if keep.all() else rows.compress(keep, axis=1)
-        rows -= mean
-        rows *= scale
-        store.seek(written)
-        written += store.write(rows.data)
-        read = store.seek(read + n_bytes)
-    store.truncate(written)

@@ -7,12 +7,14 @@ can make a difference.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln, stdtr
 
 from latentbold.glm import noise
+from latentbold.glm.design import Design
 from latentbold.glm.subspace import RANK_TOLERANCE, Subspace
 from latentbold.selection import SELECTION, select
 
@@ -25,6 +27,13 @@ class Competitors:
 
     nuisance: np.ndarray
     tasks: dict[str, pd.DataFrame]
+
+    @classmethod
+    def of(cls, designs: Mapping[str, Design]) -> Self:
+        """From each GLM's design of the run. They share their settings, and so their nuisance."""
+        first = next(iter(designs.values()))
+        tasks = {glm: design.matrix[list(design.task)] for glm, design in designs.items()}
+        return cls(first.matrix.drop(columns=list(first.task)).to_numpy(), tasks)
 
     def union(self) -> Subspace:
         return Subspace(np.column_stack([self.nuisance, *self.tasks.values()]))
@@ -41,7 +50,7 @@ def evidence(
     cleaned: dict[str, list[_Cleaned]] = {glm: [] for glm in runs[0].tasks}
     for run, values in zip(runs, series, strict=True):
         # From the residuals of all competitors together, so that none is favoured.
-        rho = 0.0 if noise_model == "ols" else ar_coefficient(run.union(), values)
+        rho = 0.0 if noise_model == "ols" else noise.ar_coefficient(run.union(), values)
         nuisance = Subspace(noise.whitened(run.nuisance, rho))
         y = nuisance.residuals(noise.whitened(values, rho))
         for glm, task in run.tasks.items():
@@ -65,13 +74,6 @@ class _Cleaned:
     y: np.ndarray
     x: np.ndarray
     nuisance: Subspace
-
-
-def ar_coefficient(design: Subspace, series: np.ndarray) -> float:
-    """One series' AR(1) coefficient, corrected for what the design takes from its residuals."""
-    residuals = design.residuals(series)
-    autocorrelation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
-    return float(noise.corrected(autocorrelation, design.basis))
 
 
 def _beyond(nuisance: Subspace, columns: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from latentbold.dataset.images import unmask
 from latentbold.dataset.smoothing import Smoother
+from latentbold.glm.subspace import Subspace
 
 COEFFICIENTS = np.arange(-90, 96) / 100
 POOLING_FWHM_MM = 15
@@ -46,6 +47,13 @@ def corrected(autocorrelation: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """The coefficients, in steps of 0.01, that would leave these residual autocorrelations."""
     expected = np.maximum.accumulate(expected_autocorrelation(basis))
     return np.interp(autocorrelation, expected, COEFFICIENTS).round(2)
+
+
+def ar_coefficient(design: Subspace, series: np.ndarray) -> float:
+    """One series' AR(1) coefficient, corrected for what the design takes from its residuals."""
+    residuals = design.residuals(series)
+    autocorrelation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
+    return float(corrected(autocorrelation, design.basis))
 
 
 def pooled(values: np.ndarray, mask: np.ndarray, affine: np.ndarray) -> np.ndarray:

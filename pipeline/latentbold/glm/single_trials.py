@@ -9,7 +9,6 @@ from latentbold.expressions import holds, numbers
 from latentbold.glm import noise
 from latentbold.glm.convolution import Timeline
 from latentbold.glm.design import Design
-from latentbold.glm.evidence import ar_coefficient
 from latentbold.glm.rows import RUN, levels
 from latentbold.glm.subspace import FEWEST_DOF, RANK_TOLERANCE, Subspace
 from latentbold.glm.trials import Regressor, regressor_name
@@ -64,7 +63,7 @@ def run_amplitudes(
     single = np.column_stack(list(map(timeline.bold, stimuli)))
     columns = design.matrix.columns.get_indexer(trials["condition"])
     for name, values in series.items():
-        rho = 0.0 if settings.noise_model == "ols" else ar_coefficient(design.space, values)
+        rho = 0.0 if settings.noise_model == "ols" else noise.ar_coefficient(design.space, values)
         x, each, y = (noise.whitened(a, rho) for a in (design.matrix.to_numpy(), single, values))
         amplitudes, errors = separate_amplitudes(x, each, columns, y)
         amplitudes[errors > MOST_RELATIVE_ERROR * pd.Series(errors).median()] = np.nan

@@ -5,7 +5,7 @@ from typing import Any
 
 from latentbold import layout
 from latentbold.plan.behaviour_jobs import BehaviourJobs
-from latentbold.plan.imaging_jobs import PREPARING_CODE, ImagingJobs, label_tables
+from latentbold.plan.imaging_jobs import ImagingJobs, label_tables
 from latentbold.plan.job import Job
 from latentbold.study.study import Study
 
@@ -39,19 +39,18 @@ class HierarchicalJobs:
 
     def amplitudes(self, name: str, participant: str) -> Job:
         glm, event, rois = self.study.amplitude_parts(name)
-        runs = self.imaging.imaged(glm)[participant]
         arguments = {
             "participant": participant,
-            "glm": self.study.glms[glm].model_copy(update={"contrasts": {}}),
+            "glm": self.study.glms[glm].design_only,
             "event": event,
             "rois": rois,
             "settings": self.study.first_level,
-            "runs": runs,
+            "runs": self.imaging.imaged(glm)[participant],
             "events": self.imaging.cohort.source(self.imaging.tasks[glm]).only(participant),
             "path": layout.amplitudes_table(name, participant),
         }
-        prepared = [layout.prepared_dir(run.stem) for run in runs]
-        return Job("amplitudes", arguments, prepared, PREPARING_CODE + label_tables(rois.values()))
+        prepared = self.imaging.prepared(glm, participant)
+        return Job("amplitudes", arguments, prepared, label_tables(rois.values()))
 
     def fit(self, model: str) -> Job:
         return self._fitting("fit_hierarchical", model)

@@ -6,13 +6,11 @@ from typing import Any
 
 from latentbold import layout
 from latentbold.dataset.runs import Run
+from latentbold.errors import InputError
 from latentbold.plan.cohort import Cohort
 from latentbold.plan.job import Job
-from latentbold.resources import PACKAGE
 from latentbold.roi.spaces import is_native
 from latentbold.study.rois import Roi, glms_behind, rois_needed
-
-PREPARING_CODE = [PACKAGE / "stages" / "prepare.py"]
 
 
 class ImagingJobs:
@@ -55,14 +53,11 @@ class ImagingJobs:
     def first_level(self, glm: str, participant: str) -> Job:
         arguments, after = self.design_inputs(glm, participant)
         arguments["seed"] = self.study.seed_of(self.study.glms[glm])
-        after += self._prepared(glm, participant)
-        # Preparing counts as its code, so that a change to it is seen after work/ is deleted.
-        return Job(
-            "first_level", arguments, after, PREPARING_CODE + label_tables([arguments["seed"]])
-        )
+        after += self.prepared(glm, participant)
+        return Job("first_level", arguments, after, label_tables([arguments["seed"]]))
 
-    def _prepared(self, glm: str, participant: str) -> list[Path]:
-        return [layout.prepared_dir(run.stem) for run in self.imaged(glm)[participant]]
+    def prepared(self, glm: str, participant: str) -> list[Path]:
+        return [layout.prepared_stamp(run.stem) for run in self.imaged(glm)[participant]]
 
     def design_inputs(self, name: str, participant: str) -> tuple[dict[str, Any], list[Path]]:
         glm = self.study.glms[name]
@@ -119,22 +114,36 @@ class ImagingJobs:
 
     def evidence(self, name: str, participant: str) -> Job:
         comparison = self.study.comparisons[name]
-        glms = self.study.competitors(comparison)
-        arguments: dict[str, Any] = {
+        glms, after = {}, []
+        for competitor in self.study.competitors(comparison):
+            own, fits = self.design_inputs(competitor, participant)
+            glms[competitor] = own["glm"].design_only, own["events"], self.study.seed_of(own["glm"])
+            after += [*fits, *self.prepared(competitor, participant)]
+        rois = self.study.compared_rois(comparison)
+        arguments = {
             "participant": participant,
             "glms": glms,
-            "rois": self.study.compared_rois(comparison),
-            "runs": self.imaged(glms[0])[participant],
-            "noise_model": self.study.first_level.noise_model,
+            "rois": rois,
+            "settings": self.study.first_level,
+            "runs": self.compared(name)[participant],
             "folder": layout.comparison_dir(name, participant),
         }
-        fitted = [layout.first_level_dir(glm, participant) for glm in glms]
-        after = [*fitted, *self._prepared(glms[0], participant)]
-        return Job("evidence", arguments, after, label_tables(arguments["rois"].values()))
+        regions = [*rois.values(), *(seed for _, _, seed in glms.values())]
+        return Job("evidence", arguments, dict.fromkeys(after), label_tables(regions))
+
+    def compared(self, name: str) -> dict[str, list[Run]]:
+        """The runs in which a comparison's GLMs compete."""
+        first, *others = self.study.competitors(self.study.comparisons[name])
+        for other in others:
+            if self.tasks[other] != self.tasks[first]:
+                raise InputError(
+                    f"comparisons.{name}: {first} and {other} analyse different tasks. "
+                    "Compare GLMs of one task."
+                )
+        return self.imaged(first)
 
     def comparison(self, name: str) -> Job:
-        first, *_ = self.study.competitors(self.study.comparisons[name])
-        folders = {who: layout.comparison_dir(name, who) for who in self.imaged(first)}
+        folders = {who: layout.comparison_dir(name, who) for who in self.compared(name)}
         arguments = {"participants": folders, "folder": layout.comparison_dir(name)}
         return Job("neural_comparison", arguments, list(folders.values()))
 

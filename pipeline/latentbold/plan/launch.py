@@ -80,6 +80,7 @@ def before_first_job(plan: Plan, workflow: Any) -> None:
         workflow.scheduler.job_rate_limiter = None
     with _stopping_on_mistakes():
         _check(plan, images="prepare" in stages or "first_level" in stages)
+    shutil.rmtree(layout.UNFINISHED, ignore_errors=True)  # what a killed run left
     in_use = [Path(path) for job in workflow.dag.jobs for path in job.output]
     if moved := set_aside_superseded(plan, in_use):
         logger.info(f"No longer in the study, so moved to {SUPERSEDED}: {listing(moved, 5)}")

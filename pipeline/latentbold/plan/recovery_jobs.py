@@ -121,6 +121,6 @@ class RecoveryJobs:
         return {name: other for name, other in glms.items() if other.model}
 
     def _with_model_named(self, glm: Glm) -> Glm:
-        return glm.model_copy(
+        return glm.design_only.model_copy(
             update={"model": glm.model and self.study.model_named(glm.model).name}
         )

@@ -40,9 +40,8 @@ def _superseded(plan: Plan, in_use: Collection[Path]) -> Iterator[Path]:
                 yield layout.posterior_dir(folder.name)
         elif any(folder.glob("sub-*/*_fit.json")):
             yield folder
-    for name, comparison in study.comparisons.items():
-        imaged = imaging.imaged(study.competitors(comparison)[0])
-        yield from _others(layout.comparison_dir(name).parent, imaged)
+    for name in study.comparisons:
+        yield from _others(layout.comparison_dir(name).parent, imaging.compared(name))
     if not study.group.needs_covariates:
         yield from (layout.COVARIATES, layout.COVARIATES.with_suffix(".json"))
 

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from latentbold import layout
 from latentbold.errors import located
 from latentbold.expressions import columns_used
 from latentbold.plan.behaviour_jobs import BehaviourJobs
-from latentbold.plan.imaging_jobs import PREPARING_CODE, ImagingJobs, label_tables
+from latentbold.plan.imaging_jobs import ImagingJobs, label_tables
 from latentbold.plan.job import Job
 from latentbold.study.regressions import ChoiceRegression
 from latentbold.study.rois import glms_behind, rois_needed
@@ -61,11 +60,6 @@ class TrialwiseJobs:
             "permutations": study.group.permutations,
         }
         after: list[Path] = [path for _, paths in inputs.values() for path in paths]
-        after += [layout.prepared_dir(run.stem) for own in runs.values() for run in own]
+        after += [path for who in runs for path in imaging.prepared(course.glm, who)]
         after += imaging.first_level_dirs(*selecting)
-        return Job(
-            "time_course",
-            arguments,
-            dict.fromkeys(after),
-            PREPARING_CODE + label_tables(rois.values()),
-        )
+        return Job("time_course", arguments, dict.fromkeys(after), label_tables(rois.values()))

@@ -5,73 +5,59 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latentbold import layout
-from latentbold.dataset.prepared import load_prepared, shared_mask
 from latentbold.dataset.runs import Run
-from latentbold.errors import InputError
+from latentbold.dataset.sample import EventSource
+from latentbold.errors import located
+from latentbold.glm.design import build_designs
+from latentbold.glm.diagnostics import regressor_table
 from latentbold.glm.evidence import Competitors, competing_correlations, evidence
-from latentbold.glm.outputs import COMPARISON_COLUMNS, design_file, table_file
+from latentbold.glm.outputs import COMPARISON_COLUMNS, table_file
 from latentbold.glm.subspace import FEWEST_DOF
-from latentbold.roi.regions import region_mask
+from latentbold.stages.images import read_images, seed_series
+from latentbold.stages.regressors import read_trials
+from latentbold.study.first_level import FirstLevel
+from latentbold.study.glms import Glm
 from latentbold.study.rois import Roi
-from latentbold.tables import read_table, write_table
+from latentbold.tables import write_table
 
-NAMES = ("regressor", "condition")
+NO_EVIDENCE = {"n_runs": 0, "n_volumes": 0, "bic": np.nan, "held_out_log_likelihood": np.nan}
 
 
 def run(
     *,
     participant: str,
-    glms: list[str],
+    glms: dict[str, tuple[Glm, EventSource | Path, Roi | None]],
     rois: dict[str, Roi],
+    settings: FirstLevel,
     runs: list[Run],
-    noise_model: str,
     folder: Path,
 ) -> None:
-    """Reads the designs that the first level saved. A region without coverage gets n/a."""
-    conditions = {glm: _conditions(glm, participant) for glm in glms}
-    designs = {run.name: _competitors(run, conditions) for run in runs}
-    usable = [name for name, design in designs.items() if design.union().dof >= FEWEST_DOF]
-    competitors = [designs[name] for name in usable]
-    prepared = {run.name: load_prepared(layout.prepared_dir(run.stem)) for run in runs}
-    mask, affine = shared_mask(prepared), prepared[runs[0].name].affine
+    """Each GLM comes with its events and any PPI seed. A region without coverage gets n/a."""
+    with located(participant):
+        images = read_images(runs, settings.smoothing_fwhm)
+    designs, conditions = {}, {}
+    for name, (glm, events, seed) in glms.items():
+        with located(f"{participant}, glms.{name}"):
+            trials, scans = read_trials(participant, glm, settings, runs, events)
+            designs[name] = build_designs(trials, scans, glm, settings, seed_series(seed, images))
+        regressors = regressor_table(designs[name], trials)
+        conditions[name] = dict(regressors[["regressor", "condition"]].to_numpy())
+    contests = {
+        run.name: Competitors.of({name: each[position] for name, each in designs.items()})
+        for position, run in enumerate(runs)
+    }
+    usable = {run: each for run, each in contests.items() if each.union().dof >= FEWEST_DOF}
 
     tables = []
     for name, roi in rois.items():
-        region = region_mask(roi, mask.shape, affine) & mask
-        if region.any() and usable:
-            series = [prepared[run].within(region).mean(axis=1) for run in usable]
-            table = evidence(competitors, series, noise_model)
+        if (region := images.region(roi)).any() and usable:
+            series = [images.runs[run].within(region).mean(axis=1) for run in usable]
+            table = evidence(list(usable.values()), series, settings.noise_model)
         else:
-            nothing = {
-                "n_runs": 0,
-                "n_volumes": 0,
-                "bic": np.nan,
-                "held_out_log_likelihood": np.nan,
-            }
-            table = pd.DataFrame({"glm": glms} | nothing)
+            table = pd.DataFrame({"glm": list(glms)} | NO_EVIDENCE)
         table.insert(0, "roi", name)
         tables.append(table.assign(n_voxels=region.sum(), n_runs_omitted=len(runs) - len(usable)))
-    correlations = competing_correlations(list(designs.values()), conditions)
+    correlations = competing_correlations(list(contests.values()), conditions)
     for kind, table in {"evidence": pd.concat(tables), "correlations": correlations}.items():
         table.insert(0, "participant_id", participant)
         write_table(table_file(folder, participant, kind), table, COMPARISON_COLUMNS)
-
-
-def _conditions(glm: str, participant: str) -> dict[str, str]:
-    path = table_file(layout.first_level_dir(glm, participant), participant, "regressors")
-    table = read_table(path, text=NAMES)
-    return dict(zip(table["regressor"], table["condition"], strict=True))
-
-
-def _competitors(run: Run, conditions: dict[str, dict[str, str]]) -> Competitors:
-    tasks, nuisances = {}, []
-    for glm, regressors in conditions.items():
-        path = design_file(layout.first_level_dir(glm, run.participant), run.stem)
-        if not path.exists():
-            raise InputError(f"glms.{glm} does not analyse {run.stem}. Compare GLMs of one task.")
-        design = read_table(path).astype(float)
-        tasks[glm] = design[[name for name in design if name in regressors]]
-        nuisances.append(design.drop(columns=tasks[glm].columns).to_numpy())
-    # All GLMs share the first-level settings, and so their nuisance columns.
-    return Competitors(nuisances[0], tasks)

@@ -2,19 +2,17 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from latentbold import layout
 from latentbold.dataset.images import save_map, unmask
-from latentbold.dataset.prepared import load_prepared, shared_mask
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource
-from latentbold.errors import InputError, located
+from latentbold.errors import located
 from latentbold.glm.design import build_designs
 from latentbold.glm.estimability import plan_contrasts
 from latentbold.glm.first_level import ParticipantFit
-from latentbold.roi.regions import region_mask
+from latentbold.stages.images import read_images, seed_series
 from latentbold.stages.regressors import read_trials, write_designs
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
@@ -34,14 +32,13 @@ def run(
     """`seed` is the region that `glm.ppi` names."""
     with located(f"{participant}, glms.{name}"):
         trials, scans = read_trials(participant, glm, settings, runs, events)
-        prepared = {run.name: load_prepared(layout.prepared_dir(run.stem)) for run in runs}
-        mask, affine = shared_mask(prepared), prepared[runs[0].name].affine
-        region = _seed_region(seed, mask, affine) if seed else None
-        seeds = None if region is None else {k: run.within(region) for k, run in prepared.items()}
+        images = read_images(runs, settings.smoothing_fwhm)
+        seeds = seed_series(seed, images)
         designs = build_designs(trials, scans, glm, settings, seeds)
         plans = plan_contrasts(glm.contrasts, designs)
 
-    fit = ParticipantFit(designs, prepared, mask, plans, settings)
+    mask, affine = images.mask, images.affine
+    fit = ParticipantFit(designs, images.runs, mask, plans, settings)
     save_map(layout.first_level_mask(name, participant), mask, affine)
     for contrast in (contrast for contrast, plan in plans.items() if plan.parts):
         for stat, values in fit.maps(contrast).items():
@@ -57,19 +54,9 @@ def run(
             "mask_overlap": mask.sum() / run.mask.sum(),
             "median_ar": fit.median_ar(run_name),
         }
-        for run_name, run in prepared.items()
+        for run_name, run in images.runs.items()
     )
-    if region is not None:
-        image_facts["n_seed_voxels"] = region.sum()
+    if seeds:
+        image_facts["n_seed_voxels"] = [series.shape[1] for series in seeds.values()]
     folder = layout.first_level_dir(name, participant)
     write_designs(folder, participant, glm, trials, designs, plans, image_facts)
-
-
-def _seed_region(seed: Roi, mask: np.ndarray, affine: np.ndarray) -> np.ndarray:
-    region = region_mask(seed, mask.shape, affine) & mask
-    if not region.any():
-        raise InputError(
-            "ppi.seed has no voxel that all the participant's runs cover. Check the region and "
-            "its space, or exclude the participant."
-        )
-    return region

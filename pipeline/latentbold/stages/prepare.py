@@ -1,12 +1,37 @@
-"""Smooth, mask and scale one run, once for all GLMs."""
+"""Smooth, mask and scale one run, once for all GLMs.
+
+The job's declared output is a stamp, not the images in work/. Snakemake would follow their remaking
+with every GLM that ever read them; so after work/ is deleted, the job that needs them remakes them.
+"""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from latentbold import layout
-from latentbold.dataset.prepared import prepare
+from latentbold.dataset.preparing import prepare
 from latentbold.dataset.runs import Run
 from latentbold.errors import InputError
 
 
 def run(*, run: Run, smoothing_fwhm: float) -> None:
+    if (folder := layout.prepared_dir(run.stem)).exists():
+        shutil.rmtree(folder)
+    prepared_folder(run, smoothing_fwhm)
+
+
+def prepared_folder(run: Run, smoothing_fwhm: float) -> Path:
+    """The run's folder, which appears whole or not at all."""
+    if (folder := layout.prepared_dir(run.stem)).exists():
+        return folder
     if run.bold is None:
         raise InputError(f"{run.stem} has no preprocessed BOLD. Check fmriprep_dir and space.")
-    prepare(run.bold, run.mask, smoothing_fwhm, layout.prepared_dir(run.stem))
+    layout.UNFINISHED.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=layout.UNFINISHED) as unfinished:
+        prepare(run.bold, run.mask, smoothing_fwhm, made := Path(unfinished, run.stem))
+        try:
+            made.rename(folder)
+        except OSError:
+            if not folder.exists():  # otherwise another GLM's job was quicker
+                raise
+    return folder

@@ -115,6 +115,11 @@ class Glm(Section):
             raise InputError("two contrasts differ only in letter case. Rename one.")
         return self
 
+    @property
+    def design_only(self) -> Self:
+        """Without contrasts, for a job that a change to them must not redo."""
+        return self.model_copy(update={"contrasts": {}})
+
 
 class NeuralComparison(Section):
     """Which of several GLMs best explains each region's signal."""

@@ -1,0 +1,139 @@
+"""Smoothing, masking and scaling a run's BOLD, a few volumes at a time."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from latentbold.dataset.images import (
+    CHUNK_BYTES,
+    load_map,
+    open_image,
+    same_grid,
+    save_map,
+    volume_chunks,
+)
+from latentbold.dataset.prepared import ARBITRARY, MASK, PERCENT, SERIES, SUMMARY
+from latentbold.dataset.smoothing import Smoother, file_positions
+from latentbold.errors import InputError
+from latentbold.files import write_json
+
+# Real intensities lie far above their fluctuations; below this ratio the mean was removed.
+LOWEST_TSNR = 3
+# Dividing by the mean of a voxel this much darker than the median would inflate its effects.
+DROPOUT = 0.1
+BACKGROUND = 0.25
+
+
+def prepare(bold: Path, mask_file: Path | None, smoothing_fwhm: float, folder: Path) -> None:
+    """Write what `load_prepared` reads."""
+    image = open_image(bold)
+    if image.ndim != 4:
+        raise InputError(f"{bold} has shape {image.shape}. A 4D time series is needed.")
+    mask = _brain_mask(bold, mask_file)
+    smoother = Smoother(mask, image.affine, smoothing_fwhm) if smoothing_fwhm else None
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / SERIES).open("w+b") as store:
+        seen = _stream(bold, mask, smoother, store, blank=None)
+        if smoother and seen.flickers:
+            # Zeros in some volumes only would be smoothed into the neighbours as spikes.
+            store.seek(0)
+            seen = _stream(bold, mask, smoother, store, blank=seen.not_finite)
+
+        keep = (seen.sd > 0) & ~seen.not_finite.T[mask]
+        if not keep.any():
+            raise InputError(f"no voxel of {bold} varies over time inside the brain mask.")
+        tsnr = float(np.median(seen.mean[keep] / seen.sd[keep]))
+        units = PERCENT if tsnr >= LOWEST_TSNR else ARBITRARY
+        if units == PERCENT:
+            keep &= seen.stored_mean > DROPOUT * np.median(seen.stored_mean[keep])
+        mean = seen.stored_mean[keep]
+        _rescale(store, keep, mean, 100 / mean if units == PERCENT else np.ones_like(mean))
+
+    mask[mask] = keep
+    save_map(folder / MASK, mask, image.affine)
+    summary = {"units": units, "n_voxels_dropped": int((~keep).sum())}
+    write_json(folder / SUMMARY, summary | ({"tsnr": tsnr} if units == PERCENT else {}))
+
+
+def _brain_mask(bold: Path, mask_file: Path | None) -> np.ndarray:
+    if mask_file is None:
+        brightness = np.abs(np.nan_to_num(next(volume_chunks(bold)), posinf=0, neginf=0)).mean(0).T
+        head = brightness[brightness >= brightness.mean() / 8]
+        mask = brightness > BACKGROUND * head.mean()
+    else:
+        image, (values, affine) = open_image(bold), load_map(mask_file)
+        if not same_grid(values.shape, affine, image.shape, image.affine):
+            raise InputError(
+                f"{mask_file} is not on the voxel grid of {bold}. Use the mask that was written "
+                "with that image."
+            )
+        mask = values > 0
+    if not mask.any():
+        raise InputError(f"{mask_file or bold} is empty. Preprocess the run again, or exclude it.")
+    return np.ascontiguousarray(mask)
+
+
+@dataclass(frozen=True)
+class _Seen:
+    mean: np.ndarray
+    sd: np.ndarray
+    stored_mean: np.ndarray
+    not_finite: np.ndarray
+    flickers: bool
+
+
+def _stream(
+    bold: Path,
+    mask: np.ndarray,
+    smoother: Smoother | None,
+    store: BinaryIO,
+    blank: np.ndarray | None,
+) -> _Seen:
+    """Append each volume's smoothed voxels to `store`, gathering statistics on the way."""
+    positions = file_positions(mask)
+    total, squares, stored_total = np.zeros((3, len(positions)))
+    n_not_finite = np.zeros(mask.T.shape, np.int32)
+    n_volumes, first = 0, np.empty(0)
+    for chunk in volume_chunks(bold):
+        for volume in chunk:
+            if not (finite := np.isfinite(volume)).all():
+                n_not_finite += ~finite
+                volume[~finite] = 0
+            if blank is not None:
+                volume[blank] = 0
+            values = volume.take(positions)
+            stored = smoother(volume) if smoother else values
+            store.write(stored.data)
+            stored_total += stored
+            first = first if first.size else values
+            change = values - first
+            total += change
+            squares += change * change
+        n_volumes += len(chunk)
+    shift = total / n_volumes
+    return _Seen(
+        mean=first + shift,
+        sd=np.sqrt(np.maximum(squares / n_volumes - shift**2, 0)),
+        stored_mean=stored_total / n_volumes,
+        not_finite=n_not_finite > 0,
+        flickers=bool((n_not_finite % n_volumes).any()),
+    )
+
+
+def _rescale(store: BinaryIO, keep: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> None:
+    """Rewrite the store in place as `(series[:, keep] - mean) * scale`."""
+    mean, scale = mean.astype(np.float32), scale.astype(np.float32)
+    buffer = np.empty((max(1, CHUNK_BYTES // 4 // keep.size), keep.size), np.float32)
+    read = written = 0
+    store.seek(0)
+    while n_bytes := store.readinto(buffer.data):  # type: ignore[attr-defined]
+        rows = buffer[: n_bytes // buffer[0].nbytes]
+        rows = rows if keep.all() else rows.compress(keep, axis=1)
+        rows -= mean
+        rows *= scale
+        store.seek(written)
+        written += store.write(rows.data)
+        read = store.seek(read + n_bytes)
+    store.truncate(written)
