@@ -122,8 +122,11 @@ def _typed(cells: list[str], codes: Collection[str], place: str) -> Any:
         return [_unescaped(cell) if cell in distinct else None for cell in cells]
     numbers = np.array([float(distinct.get(cell, "nan")) for cell in cells])
     numbers[np.isin(numbers, [float(code) for code in codes if NUMBER.fullmatch(code)])] = np.nan
-    whole = np.all((numbers == np.round(numbers)) & (np.abs(numbers) < 2**53))
-    return numbers.astype(np.int64) if whole else numbers
+    return numbers.astype(np.int64) if are_whole(numbers) else numbers
+
+
+def are_whole(numbers: np.ndarray) -> bool:
+    return bool(np.all((numbers == np.round(numbers)) & (np.abs(numbers) < 2**53)))
 
 
 def label(value: object) -> str:

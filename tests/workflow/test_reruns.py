@@ -56,14 +56,44 @@ def test_a_sidecar_reruns_that_participants_glms(finished):
     assert finished.pending() == {"fit_glm": 2} | SECOND_LEVEL
 
 
-def test_a_new_participant_rereads_nobody_elses_images(finished):
-    for path in list(finished.folder.glob("**/sub-01/func/*")):
-        copy = finished.folder / str(path.relative_to(finished.folder)).replace("sub-01", "sub-05")
+def add_participant(folder):
+    for path in list(folder.glob("**/sub-01/func/*")):
+        copy = folder / str(path.relative_to(folder)).replace("sub-01", "sub-05")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(path, copy)
+
+
+def test_a_new_participant_rereads_nobody_elses_images(finished):
+    add_participant(finished.folder)
     theirs = {"fit_participant": 1, "prepare_run": 2, "fit_glm": 2}
     shared = {"fit_sample": 1, "summarise": 1, "gather_covariates": 1}
     assert finished.pending() == theirs | shared | BEHAVIOUR | SECOND_LEVEL
+
+
+def test_a_joined_table_reruns_only_those_whose_rows_changed(fresh):
+    ratings = fresh.folder / "ratings.csv"
+    rows = [f"{who},{run},{who + run}\n" for who in (1, 2, 3, 4) for run in (1, 2)]
+    ratings.write_text("participant_id,run,rating\n" + "".join(rows))
+    with fresh.edited() as study:
+        study["events"] = {"join": {"table": ratings.name, "on": "run"}}
+        study["glms"] = {"plain": {"events": {"e": {"by": "rating"}}, "contrasts": {"c": "e_4"}}}
+        for key in ("behaviour", "analyses", "group"):
+            del study[key]
+    fresh.run("first_level")
+    assert "e_5" in fresh.one("results/glm-plain/sub-03/*run-*2_design.tsv").read_text()
+    add_participant(fresh.folder)
+    ratings.write_text("participant_id,run,rating\n5,1,n/a\n5,2,4\n" + "".join(rows[:-1]))
+    second_level = {"test_maps": 1, "test_rois": 1} | REPORT
+    assert fresh.pending() == {"prepare_run": 2, "fit_glm": 2} | second_level
+
+
+def test_a_contrast_reruns_no_comparison_of_glms(finished):
+    with finished.edited() as study:
+        study["comparisons"] = {"seeded": {"glms": ["update", "coupling"], "rois": ["motor"]}}
+    finished.run("roi")
+    with finished.edited() as study:
+        study["glms"]["update"]["contrasts"]["task"] = "train_self"
+    assert finished.pending() == {"fit_glm": 4, "test_maps": 1, "test_rois": 1} | REPORT
 
 
 def test_prepared_images_are_remade_only_when_needed(finished):
@@ -71,7 +101,12 @@ def test_prepared_images_are_remade_only_when_needed(finished):
     assert finished.pending() == {}
     with finished.edited() as study:
         study["glms"]["coupling"]["contrasts"]["self"] = "ppi_train_self"
-    assert finished.pending()["prepare_run"] == 8
+    assert finished.pending() == {"fit_glm": 4, "test_maps": 1, "test_rois": 1} | REPORT
+    (kept,) = finished.results.glob("glm-coupling/sub-01/*contrast-other_stat-z*")
+    before = kept.read_bytes()
+    finished.run("first_level")
+    assert kept.read_bytes() == before
+    assert finished.pending() == {"test_maps": 1, "test_rois": 1} | REPORT
 
 
 def test_losing_snakemakes_records_reruns_everything(finished):

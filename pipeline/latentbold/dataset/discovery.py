@@ -104,8 +104,7 @@ class BidsDataset:
 
     def require_known_order(self, runs: Sequence[Run]) -> None:
         """Learning carries across runs, so their order may not rest on the alphabet."""
-        identities = [dict(pair.split("-", 1) for pair in run.name.split("_")) for run in runs]
-        for one, other in pairwise(identities):
+        for one, other in pairwise(run.entities for run in runs):
             entity = _differing([one, other], ("ses", "run", *RUN_ENTITIES))
             values = [one.get(entity, ABSENT), other.get(entity, ABSENT)]
             numbered = len({value.strip("0123456789") for value in values}) == 1

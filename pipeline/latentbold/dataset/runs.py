@@ -24,6 +24,10 @@ class Run:
     def stem(self) -> str:
         return f"{self.participant}_{self.name}"
 
+    @property
+    def entities(self) -> dict[str, str]:
+        return dict(pair.split("-", 1) for pair in self.name.split("_"))
+
 
 @dataclass(frozen=True)
 class LeftOut:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -13,7 +14,7 @@ from latentbold.dataset.participants import rows_by_participant
 from latentbold.dataset.runs import Run
 from latentbold.errors import InputError, located
 from latentbold.study.events import EventRules
-from latentbold.tables import column, has_column, labels, read_table, stack
+from latentbold.tables import are_whole, column, has_column, labels, read_table, stack
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,20 @@ class EventSource:
     runs: dict[str, list[Run]] = field(default_factory=dict)
     table: Path | None = None
     participant_column: str = "participant_id"
+    joined: dict[str, list[Any]] | None = None
+    """The only participant's columns of the table under `rules.join`, which is then not read."""
 
     def only(self, participant: str) -> "EventSource":
         """The same source for one participant, saying nothing of the others."""
         theirs = [rule for rule in self.rules.recode if _applies(rule.participants, participant)]
         recodings = [rule.model_copy(update={"participants": None}) for rule in theirs]
-        return replace(
-            self,
-            participants=[participant],
-            rules=self.rules.model_copy(update={"recode": recodings}),
-            runs={participant: self.runs[participant]} if self.runs else {},
-        )
+        rules, joined = self.rules.model_copy(update={"recode": recodings}), None
+        if rules.join:
+            joined = self._joined_rows(participant).to_dict("list")
+            by_name = rules.join.model_copy(update={"table": Path(rules.join.table.name)})
+            rules = rules.model_copy(update={"join": by_name})
+        runs = {participant: self.runs[participant]} if self.runs else {}
+        return replace(self, participants=[participant], rules=rules, runs=runs, joined=joined)
 
     def read(self, participant: str) -> pd.DataFrame:
         """A participant's rows in the order they happened, over all runs.
@@ -55,8 +59,9 @@ class EventSource:
                 if _applies(rule.participants, participant):
                     rows = recode(rows, rule)
         if self.rules.join:
+            trials = pd.DataFrame(self.joined) if self.joined else self._joined_rows(participant)
             with located(f"events.join, {participant}"):
-                rows = join(rows, self._joined_rows(participant), self.rules.join)
+                rows = join(rows, trials, self.rules.join)
         if self.table:
             return derive(rows, self.rules.derive)
         # Twice, because `derive` both looks at earlier rows and may change the onsets.
@@ -72,8 +77,7 @@ class EventSource:
                 "run under exclude.runs."
             )
         rows = read_table(run.events, missing=self.rules.missing)
-        entities = dict(pair.split("-", 1) for pair in run.name.split("_"))
-        added = {"run": int(entities.get("run", position)), "session": entities.get("ses")}
+        added = {"run": int(run.entities.get("run", position)), "session": run.entities.get("ses")}
         rows = rows.assign(
             **{k: v for k, v in added.items() if v is not None and not has_column(rows, k)}
         )
@@ -85,13 +89,19 @@ class EventSource:
         return rows_by_participant(self.table, self.participant_column, self.rules.missing)
 
     @cached_property
-    def _join_table(self) -> dict[str, pd.DataFrame]:
+    def _join_table(self) -> tuple[dict[str, pd.DataFrame], Roster]:
         rule = self.rules.join
         assert rule
-        return rows_by_participant(rule.table, rule.participant, self.rules.missing)
+        rows = rows_by_participant(rule.table, rule.participant, self.rules.missing)
+        return rows, Roster(rows)
 
     def _joined_rows(self, participant: str) -> pd.DataFrame:
-        return self._join_table[Roster(self._join_table).require(participant)]
+        with located("events.join"):
+            everyones, roster = self._join_table
+            rows = everyones[roster.require(participant)]
+        # Someone else's first n/a in a column must not turn these whole numbers into others.
+        whole = [name for name, values in rows.select_dtypes(float).items() if are_whole(values)]
+        return rows.astype(dict.fromkeys(whole, int))
 
 
 def _applies(named: Iterable[str] | None, participant: str) -> bool:
