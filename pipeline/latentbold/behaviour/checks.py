@@ -125,8 +125,7 @@ def _stray_choices(tables: dict[str, TrialTable], rules: TrialRules, model: Mode
                 if givers == sample and counts[value] >= RARE * counts.mean():
                     continue
                 participant, trial = where[0]
-                table = tables[participant]
-                place = row_place(table.events, int(table.first_rows[trial]))
+                place = tables[participant].place(trial)
                 who = f"only by {listing(sorted(givers), 5)}"
                 if len(givers) > len(sample) / 2 and givers != sample:
                     who = f"never by {listing(sorted(sample - givers), 5)}"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from latentbold.behaviour.summaries import levels, measured, selected
+from latentbold.behaviour.summaries import levels, mean_with_interval, measured, selected
 from latentbold.errors import InputError
 from latentbold.expressions import evaluate, holds
 from latentbold.study.regressions import ChoiceRegression
@@ -80,6 +80,14 @@ def choice_weights(regression: ChoiceRegression, rows: pd.DataFrame) -> pd.DataF
         for used in [cell.index[complete[cell.index]]]
         for row in _fitted(x.loc[used], y[used])
     )
+
+
+def mean_weights(weights: pd.DataFrame) -> pd.DataFrame:
+    """Each weight's mean over participants, tested against 0."""
+    means = mean_with_interval(weights.groupby(["level", "term", "lag"], sort=False)["weight"])
+    t = means["mean"] / means.pop("sem")
+    means = means.assign(t=t, p=2 * special.stdtr(means["n"] - 1, -t.abs()))
+    return means.rename(columns={"mean": "estimate"}).reset_index()
 
 
 def _fitted(x: pd.DataFrame, y: pd.Series) -> Iterator[dict[str, Any]]:

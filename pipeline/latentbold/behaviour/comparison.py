@@ -21,8 +21,7 @@ def subset_fits(
     fit: ParticipantFit, events: pd.DataFrame, subsets: Mapping[str, str]
 ) -> list[dict[str, object]]:
     """Each learner's score on each subset that holds any of its trials, without refitting."""
-    renamed = fit.model.entry.get("rename", {})
-    scores = events[renamed.get(TRIAL_LOG_LIKELIHOOD, TRIAL_LOG_LIKELIHOOD)]
+    scores = events[fit.model.column(TRIAL_LOG_LIKELIHOOD)]
     rows = []
     for subset, condition in subsets.items():
         with located(f"behaviour.subsets.{subset}"):
@@ -67,12 +66,16 @@ def selection(fits: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(tables, names=["subset", "model"]).reset_index()
 
 
-def comparison(fits: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Means per model, level and subset. Models that tie for a participant share the win."""
-    contest, evidence = [fits[key] for key in (PARTICIPANT, *by, "subset")], fits["evidence"]
+def share_of_win(evidence: pd.Series, contest: list[pd.Series]) -> pd.Series:
+    """1 for the highest evidence in each contest and 0 for the others; those that tie share it."""
     best = evidence >= evidence.groupby(contest).transform("max") - TIED_WITHIN
-    won = best / best.groupby(contest).transform("sum")
-    scores = fits.assign(cost=-fits["log_likelihood"], won=won.where(evidence.notna()))
+    return (best / best.groupby(contest).transform("sum")).where(evidence.notna())
+
+
+def comparison(fits: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Means per model, level and subset."""
+    won = share_of_win(fits["evidence"], [fits[key] for key in (PARTICIPANT, *by, "subset")])
+    scores = fits.assign(cost=-fits["log_likelihood"], won=won)
     table = scores.groupby(["model", *by, "subset"], sort=False).agg(
         n_participants=(PARTICIPANT, "size"),
         n_trials=("n_trials", "mean"),

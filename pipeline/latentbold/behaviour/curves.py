@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 
 import pandas as pd
-from scipy import special
 
-from latentbold.behaviour.summaries import levels, measured, selected
+from latentbold.behaviour.summaries import levels, mean_with_interval, measured, selected
 from latentbold.errors import located
 from latentbold.expressions import numbers
 from latentbold.study.analyses import Curve
@@ -30,13 +29,5 @@ def learning_curves(curve: Curve, events: Mapping[str, pd.DataFrame]) -> pd.Data
     trials = pd.DataFrame(sources).where(sources[OBSERVED].notna(), axis=0)
     by_participant = trials.groupby([*keys, rows["participant_id"]]).mean()
     long = by_participant.rename_axis(columns="source").stack().dropna()
-    cells = long.groupby(["source", "level", "x"], sort=False).agg(["mean", "sem", "size"])
-    margin = cells["sem"] * special.stdtrit(cells["size"] - 1, 0.975)
-    return pd.DataFrame(
-        {
-            "n": cells["size"],
-            "mean": cells["mean"],
-            "ci_low": cells["mean"] - margin,
-            "ci_high": cells["mean"] + margin,
-        }
-    ).reset_index()
+    cells = mean_with_interval(long.groupby(["source", "level", "x"], sort=False))
+    return cells.drop(columns="sem").reset_index()

@@ -15,14 +15,14 @@ from latentbold.behaviour.inputs import trial_table
 from latentbold.behaviour.latents import Replay, replayed_afresh, with_latents
 from latentbold.behaviour.learners import Learner
 from latentbold.behaviour.problem import Problem
-from latentbold.behaviour.records import CellFit, LearnerFit, ParticipantFit
+from latentbold.behaviour.records import NOT_CONVERGED, CellFit, LearnerFit, ParticipantFit
 from latentbold.behaviour.search import search
 from latentbold.behaviour.stored import PARTICIPANT, FittedModel, by_participant
 from latentbold.errors import InputError, located
 from latentbold.models.loader import ModelLike, load_model
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD, Model
 from latentbold.progress import tracked
-from latentbold.study.behaviour import TrialRules
+from latentbold.study.behaviour import HIERARCHICAL, TrialRules
 
 
 def fit(
@@ -57,7 +57,7 @@ def fit(
     if problems := check_trials(table, rules, model, participant):
         raise InputError("\n".join(problems))
     sample = by_participant(table, participant)
-    if rules.method == "hierarchical":
+    if rules.method == HIERARCHICAL:
         from latentbold.behaviour.hierarchical.fitting import fit_together
 
         return fit_together(sample, rules, model)[0]
@@ -110,9 +110,8 @@ def _solved(problem: Problem) -> list[tuple[LearnerFit, Replay]]:
                 f"Keep the logits in {model.file.name} finite."
             )
         flags = [flag for slot in slots.flat for flag in doubts[slot]]
-        flags += response_flags(model, learner, replay) + ["not_converged"] * (
-            not optimum.converged
-        )
+        flags += response_flags(model, learner, replay)
+        flags += [NOT_CONVERGED] * (not optimum.converged)
         cells = [
             CellFit(level=level, parameters=dict(zip(model.free, row, strict=True)))
             for level, row in zip(learner.cells, values[slots], strict=True)

@@ -30,14 +30,16 @@ class TrialTable:
     """The columns of `by`, `parameters_by` and `reset`, as labels."""
     scored: np.ndarray
 
+    def place(self, trial: int | np.integer) -> str:
+        return row_place(self.events, int(self.first_rows[trial]))
+
     def refuse(self, wrong: pd.Series, values: pd.Series, problem: str) -> None:
         """Raise at the first wrong trial, whose value takes the place of {} in `problem`."""
         if wrong.any():
             trial = wrong.idxmax()
             more = f" This affects {wrong.sum()} trials." if wrong.sum() > 1 else ""
             value = "n/a" if pd.isna(values[trial]) else f"'{values[trial]}'"
-            place = row_place(self.events, int(self.first_rows[trial]))
-            raise InputError(f"{place}: {problem.replace('{}', value)}{more}")
+            raise InputError(f"{self.place(int(trial))}: {problem.replace('{}', value)}{more}")
 
 
 def input_expressions(model: Model, rules: TrialRules, columns: pd.Index) -> dict[str, str]:

@@ -4,11 +4,15 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import jax
 from threadpoolctl import threadpool_limits
 
 from latentbold.progress import tracked
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def prepare_jax(cache: Path) -> None:
@@ -26,9 +30,8 @@ def prepare_jax(cache: Path) -> None:
 
 
 def for_each(
-    work: Callable[[str], None], participants: Sequence[str], what: str, threads: int
-) -> None:
+    work: Callable[[Item], Result], items: Sequence[Item], what: str, threads: int
+) -> list[Result]:
     # BLAS threads only spin on an optimiser's tiny matrices, which made fits ten times slower.
     with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        for _ in tracked(pool.map(work, participants), what, len(participants)):
-            pass
+        return list(tracked(pool.map(work, items), what, len(items)))

@@ -19,7 +19,7 @@ from latentbold.study.behaviour import TrialRules
 
 FRESH_STREAMS = 8
 
-_replay = jax.jit(engine.replay, static_argnums=0)
+compiled_replay = jax.jit(engine.replay, static_argnums=0)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def replayed(model: Model, parameters: np.ndarray, learner: Learner, seeds: list
     if parameters.ndim == 3:
         return Replay(jax.device_get(_replay_draws(model, parameters, learner.trials)))
     runs = [
-        _replay(model, parameters, learner.trials, learner_noise(model, learner, seed))
+        compiled_replay(model, parameters, learner.trials, learner_noise(model, learner, seed))
         for seed in (seeds if model.random else seeds[:1])
     ]
     variables = {name: np.mean([np.asarray(run[name]) for run in runs], axis=0) for name in runs[0]}

@@ -4,6 +4,7 @@ from math import log, pi
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from latentbold.errors import InputError
@@ -12,6 +13,9 @@ from latentbold.study.behaviour import TrialRules
 
 FORMAT = 1
 NOT_CONVERGED = "not_converged"
+
+# The values of `by` and then `parameters_by` that one set of parameters belongs to.
+Level = tuple[str, ...]
 
 
 class ModelRecord(BaseModel):
@@ -31,6 +35,10 @@ class ModelRecord(BaseModel):
     latents: dict[str, str]
     search: str
     """How the best parameters were sought, in words for a methods section."""
+
+    def column(self, variable: str) -> str:
+        """What the model's tables call one of its variables."""
+        return self.entry.get("rename", {}).get(variable, variable)
 
 
 def draper(bic: Any, n_parameters: Any) -> Any:
@@ -77,6 +85,15 @@ class ParticipantFit(Stored):
 
 class Index(Stored):
     participants: list[str]
+
+
+def estimates_of(fit: ParticipantFit) -> dict[Level, np.ndarray]:
+    """The free parameters' values at each level."""
+    return {
+        (*learner.level.values(), *cell.level.values()): np.array(list(cell.parameters.values()))
+        for learner in fit.learners
+        for cell in learner.cells
+    }
 
 
 Record = TypeVar("Record", bound=Stored)

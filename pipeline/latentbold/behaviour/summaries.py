@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import SeriesGroupBy
+from scipy import special
 
 from latentbold.errors import InputError, listing
 from latentbold.expressions import evaluate, holds, numbers, reads_missing
@@ -116,6 +118,13 @@ def compare_levels(
         row: dict[str, Any] = {"comparison": comparison, "kind": kind, "n": len(tested)}
         row["left_out"] = f"{absent}: no value" if absent else None
         yield row | (t_test(*samples) if min(map(len, samples)) > 1 else {})
+
+
+def mean_with_interval(values: SeriesGroupBy) -> pd.DataFrame:
+    """Each group's n, mean and sem, and the mean's 95% confidence interval."""
+    table = values.agg(n="count", mean="mean", sem="sem")
+    margin = table["sem"] * special.stdtrit(table["n"] - 1, 0.975)
+    return table.assign(ci_low=table["mean"] - margin, ci_high=table["mean"] + margin)
 
 
 def t_test(*samples: pd.Series) -> dict[str, float]:

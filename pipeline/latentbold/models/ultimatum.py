@@ -33,6 +33,10 @@ LATENTS = {
 }
 
 
+def start(p, task):
+    return p.f0
+
+
 def utility(p, norm, offer):
     return offer - p.alpha * jnp.maximum(norm - offer, 0)
 

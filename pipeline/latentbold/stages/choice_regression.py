@@ -1,10 +1,8 @@
 """One logistic regression of choices: each participant's weights, and their means."""
 
-import pandas as pd
-from scipy import special
 
 from latentbold import layout
-from latentbold.behaviour.choice_regression import choice_weights
+from latentbold.behaviour.choice_regression import choice_weights, mean_weights
 from latentbold.dataset.sample import EventSource
 from latentbold.errors import located
 from latentbold.stages.measures import latent_events
@@ -36,21 +34,6 @@ def run(*, name: str, settings: ChoiceRegression, source: EventSource) -> None:
     rows = latent_events(model, source.participants) if model else source.read_all()
     with located(f"analyses.regressions.{name}"):
         weights = choice_weights(settings, rows)
-    means = weights.groupby([*KEYS], sort=False)["weight"].agg(["count", "mean", "sem"])
-    margin, t = (
-        means["sem"] * special.stdtrit(means["count"] - 1, 0.975),
-        means["mean"] / means["sem"],
-    )
-    tests = pd.DataFrame(
-        {
-            "n": means["count"],
-            "estimate": means["mean"],
-            "ci_low": means["mean"] - margin,
-            "ci_high": means["mean"] + margin,
-            "t": t,
-            "p": 2 * special.stdtr(means["count"] - 1, -t.abs()),
-        }
-    )
     folder = layout.analysis_dir("regression", name)
     write_table(folder / "weights.tsv", weights, WEIGHTS)
-    write_table(folder / "tests.tsv", tests.reset_index(), TESTS)
+    write_table(folder / "tests.tsv", mean_weights(weights), TESTS)

@@ -29,17 +29,15 @@ def run(
 ) -> None:
     prepare_jax(layout.WORK / "compiled")
     loaded, everyone, rows = load_model(model), events_with(amplitudes, source), []
-    p_response = loaded.choice.rename.get(P_RESPONSE, P_RESPONSE)
     for fold in settings.trials:
         fits = _fitted(everyone, training(rules, fold), loaded, threads)
         for participant, events in everyone.items():
-            (fit, latents), table = (
-                fits[participant],
-                trial_table(events, scoring(rules, fold), loaded),
-            )
+            fit, latents = fits[participant]
+            table = trial_table(events, scoring(rules, fold), loaded)
+            p_response = latents[fit.model.column(P_RESPONSE)]
             rows.append(
                 {PARTICIPANT: participant, "model": model.name, "fold": fold}
-                | predicted(latents, latents[p_response], table.first_rows[table.scored], settings)
+                | predicted(latents, p_response, table.first_rows[table.scored], settings)
                 | {"converged": all(NOT_CONVERGED not in each.flags for each in fit.learners)}
             )
     write_table(layout.held_out_table(model.name), pd.DataFrame(rows), PARTICIPANTS)
@@ -53,10 +51,8 @@ def _fitted(
 
         fitted, latents = fit_together(everyone, rules, model, threads)
         return {name: (fit, latents[name]) for name, fit in fitted.participants.items()}
-    fits = {}
-
-    def fit_one(name: str) -> None:
-        fits[name] = fit_participant(everyone[name], rules, model, name)
-
-    for_each(fit_one, list(everyone), f"Fitting {model.name} without held-out trials", threads)
-    return fits
+    what = f"Fitting {model.name} without held-out trials"
+    fits = for_each(
+        lambda name: fit_participant(everyone[name], rules, model, name), [*everyone], what, threads
+    )
+    return dict(zip(everyone, fits, strict=True))

@@ -6,7 +6,8 @@ import pandas as pd
 
 from latentbold import layout
 from latentbold.behaviour.jobs import for_each, prepare_jax
-from latentbold.behaviour.recovery.plausible import Plausible, estimates_of
+from latentbold.behaviour.records import estimates_of
+from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.recovery.player import Player, cast
 from latentbold.behaviour.recovery.predictive import predictive_checks, unusable
 from latentbold.behaviour.recovery.refits import Rows, simulated_and_refitted
@@ -79,17 +80,16 @@ def run(
     fitted = read_fits(layout.BEHAVIOUR / model, source.participants).participants
     plausible = Plausible(first.model, list(fitted.values()), ranges)
 
-    turns = {f"{n}": divmod(n, len(events)) for n in range(simulations)}
-    results: dict[str, tuple[Rows, Rows]] = {}
-
-    def simulate_one(number: str) -> None:
-        turn, who = turns[number][0] + 1, source.participants[turns[number][1]]
+    def simulate_one(number: int) -> tuple[Rows, Rows]:
+        earlier_turns, position = divmod(number, len(events))
+        who = source.participants[position]
         others = {name: each[who] for name, each in everyone.items()}
-        results[number] = simulated_and_refitted(own[who], others, plausible, who, turn)
+        return simulated_and_refitted(own[who], others, plausible, who, earlier_turns + 1)
 
-    for_each(simulate_one, list(turns), f"Refitting simulations of {model}", threads)
+    what = f"Refitting simulations of {model}"
+    results = for_each(simulate_one, range(simulations), what, threads)
     for position, (name, columns) in enumerate({"fits": FITS, "parameters": PARAMETERS}.items()):
-        rows = [row for number in turns for row in results[number][position]]
+        rows = [row for result in results for row in result[position]]
         write_table(folder / f"{name}.tsv", pd.DataFrame(rows, columns=[*columns]), columns)
 
     skipped = {n: why for n, curve in curves.items() if (why := unusable(curve, first.sitting))}

@@ -9,7 +9,8 @@ import pandas as pd
 from latentbold import layout
 from latentbold.behaviour.jobs import for_each, prepare_jax
 from latentbold.behaviour.latents import latents_at
-from latentbold.behaviour.recovery.plausible import Plausible, estimates_of
+from latentbold.behaviour.records import estimates_of
+from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.stored import read_fits
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource

@@ -13,10 +13,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from latentbold.behaviour.latents import learner_noise
+from latentbold.behaviour.latents import compiled_replay, learner_noise
 from latentbold.behaviour.learners import Learner
 from latentbold.behaviour.recovery.plausible import from_prior
-from latentbold.models import engine
 from latentbold.models.interface import Binary, Item, Latent, Number, Rating
 from latentbold.models.model import Model
 
@@ -25,10 +24,8 @@ PROBED_TRIALS = 8
 # Relative to the state, which may be float32.
 ROUNDING = 1e-5
 
-_replay = jax.jit(engine.replay, static_argnums=0)
 
-
-def n_responses(model: Model, learner: Learner, name: str) -> int:
+def n_codes(model: Model, learner: Learner, name: str) -> int:
     """How many codes a response or item has."""
     match model.columns[name]:
         case Binary():
@@ -109,7 +106,7 @@ class _Probe:
         values = self.trials.values
         seen = np.unique(values[name][self.answered & self.trials.known[name]])
         among = [x for x in getattr(self.model.columns[response], "among", ()) if x in values]
-        codes = range(n_responses(self.model, self.learner, response))
+        codes = range(n_codes(self.model, self.learner, response))
         for place, parameters in zip(self.places, self.parameters, strict=True):
             given, value = values[response][place], values[name][place]
             offered = [values[other][place] for other in among] or codes
@@ -126,5 +123,5 @@ class _Probe:
         for name, value in changes.items():
             values[name][place] = value
         trials = replace(self.trials, values=values)
-        results = _replay(_showing_state(self.model), parameters, trials, self.noise)
+        results = compiled_replay(_showing_state(self.model), parameters, trials, self.noise)
         return {name: float(np.asarray(column)[place]) for name, column in results.items()}

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from latentbold.behaviour.learners import Learner
-from latentbold.behaviour.recovery.credit import credited, n_responses
+from latentbold.behaviour.recovery.credit import credited, n_codes
 from latentbold.behaviour.recovery.sitting import Columns, Sitting
 from latentbold.errors import InputError, located
 from latentbold.expressions import columns_used, numbers
 from latentbold.models.interface import Item, Number
 from latentbold.study.recovery import OutcomeRules, Payoff
-from latentbold.tables import row_place
 
 NEIGHBOURS = 3
 MOST_COMBINATIONS = 1000
@@ -78,7 +77,7 @@ def _is_as_recorded(name: str, follower: Follower, sitting: Sitting) -> bool:
 
 
 def _sizes(sitting: Sitting, learner: Learner, follower: Follower) -> list[int]:
-    return [n_responses(sitting.model, learner, key) for key in follower.keys]
+    return [n_codes(sitting.model, learner, key) for key in follower.keys]
 
 
 class Outcomes:
@@ -166,9 +165,10 @@ class Outcomes:
                 possible.append(np.any([trials.values[x] == code for x in among], axis=0))
         valid = np.isfinite(parts).all(axis=0) & (parts[1] >= 0) & (parts[1] <= 1)
         if (wrong := np.all(possible, axis=0)[trials.real] & ~valid).any():
+            place = self.sitting.table.place(learner.positions[wrong.argmax()])
             raise InputError(
-                f"{self._place(learner.positions[wrong.argmax()])}: for some response, {name} "
-                "would be n/a or its chance lie outside 0 to 1. Cover every response."
+                f"{place}: for some response, {name} would be n/a or its chance lie outside 0 to "
+                "1. Cover every response."
             )
 
     def _check(self, name: str, payoff: Payoff) -> None:
@@ -183,12 +183,9 @@ class Outcomes:
         if (wrong := answered & ~possible).any():
             trial = wrong.argmax()
             raise InputError(
-                f"{self._place(trial)}: {name} was {recorded[trial]:g}, which this cannot give for "
+                f"{table.place(trial)}: {name} was {recorded[trial]:g}, which this cannot give for "
                 f"the response made there. Mend it; {wrong.sum()} trials disagree."
             )
-
-    def _place(self, trial: int | np.integer) -> str:
-        return row_place(self.sitting.table.events, int(self.sitting.table.first_rows[trial]))
 
 
 def _near(targets: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:

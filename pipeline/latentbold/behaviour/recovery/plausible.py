@@ -4,29 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from latentbold.behaviour.learners import Learner
-from latentbold.behaviour.records import ParticipantFit
+from latentbold.behaviour.records import Level, ParticipantFit, estimates_of
 from latentbold.errors import InputError, located, match_name
 from latentbold.models.interface import LogNormal, Parameter
 from latentbold.models.model import Model
 from latentbold.study.recovery import FEWEST_ESTIMATES, Ranges
 
 PRIOR_GRID = 2000
-
-Level = tuple[str, ...]
-
-
-def cell_levels(learner: Learner) -> list[Level]:
-    """The levels of `by` and `parameters_by` for each row of a learner's parameters."""
-    return [(*learner.level.values(), *cell.values()) for cell in learner.cells]
-
-
-def estimates_of(fit: ParticipantFit) -> dict[Level, np.ndarray]:
-    return {
-        (*learner.level.values(), *cell.level.values()): np.array(list(cell.parameters.values()))
-        for learner in fit.learners
-        for cell in learner.cells
-    }
 
 
 def checked_ranges(model: Model, ranges: Ranges) -> Ranges:
@@ -53,11 +37,8 @@ def from_prior(parameter: Parameter, rng: np.random.Generator) -> float:
     weights = np.exp(log_density - log_density.max())
     if prior:
         # A LogNormal's density is that of the logarithm, and the others' that of the value.
-        logged_grid, logged_prior = (
-            parameter.log and parameter.low > 0,
-            isinstance(prior, LogNormal),
-        )
-        weights *= np.abs(values) ** (int(logged_grid) - int(logged_prior))
+        logged_grid = parameter.log and parameter.low > 0
+        weights *= np.abs(values) ** (int(logged_grid) - isinstance(prior, LogNormal))
     return float(rng.choice(values, p=weights / weights.sum()))
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 
 from latentbold.behaviour.latents import learner_noise
 from latentbold.behaviour.learners import Learner
-from latentbold.behaviour.recovery.credit import n_responses
+from latentbold.behaviour.records import Level
+from latentbold.behaviour.recovery.credit import n_codes
 from latentbold.behaviour.recovery.outcomes import Follower, Outcomes, followers
-from latentbold.behaviour.recovery.plausible import Level, cell_levels
 from latentbold.behaviour.recovery.sitting import Columns, Sitting
 from latentbold.errors import InputError, located, match_name
 from latentbold.models import engine
@@ -37,7 +37,7 @@ class Player:
 
     @property
     def levels(self) -> list[Level]:
-        return [level for learner in self.sitting.learners for level in cell_levels(learner)]
+        return [level for learner in self.sitting.learners for level in learner.keys]
 
     def play(
         self, parameters: Mapping[Level, np.ndarray], rng: np.random.Generator
@@ -46,12 +46,10 @@ class Player:
         keys = tuple((name, follower.keys) for name, follower in self.followers.items())
         played = []
         for number, learner in enumerate(self.sitting.learners):
-            values = np.stack([parameters[level] for level in cell_levels(learner)])
+            values = np.stack([parameters[level] for level in learner.keys])
             seed, trials = int(rng.integers(2**31)), learner.trials
-            tables, noise = (
-                self.outcomes.tables(number, rng),
-                learner_noise(self.model, learner, seed),
-            )
+            tables = self.outcomes.tables(number, rng)
+            noise = learner_noise(self.model, learner, seed)
             columns = _play(self.model, keys, values, trials, tables, noise, seed)
             played.append(
                 {name: np.asarray(columns[name]) for name in [*self.model.responses, *tables]}
@@ -108,16 +106,13 @@ class Player:
     def _recoding(self, name: str, other: "Player", number: int) -> tuple[str, np.ndarray]:
         """The other model's response that is this one under other codes, and the code for each."""
         mine, theirs = self.sitting.learners[number], other.sitting.learners[number]
-        size, given = n_responses(self.model, mine, name), mine.trials.known[name]
+        size, given = n_codes(self.model, mine, name), mine.trials.known[name]
+        own = mine.trials.values[name][given]
         for twin in other.model.responses:
-            pairs = {
-                *zip(
-                    theirs.trials.values[twin][given], mine.trials.values[name][given], strict=True
-                )
-            }
+            pairs = {*zip(theirs.trials.values[twin][given], own, strict=True)}
             codes = dict(pairs)
             one_to_one = len(pairs) == len(codes) == len({*codes.values()})
-            if one_to_one and n_responses(other.model, theirs, twin) == size:
+            if one_to_one and n_codes(other.model, theirs, twin) == size:
                 unused = (code for code in range(size) if code not in codes.values())
                 return twin, np.array(
                     [codes[x] if x in codes else next(unused) for x in range(size)]

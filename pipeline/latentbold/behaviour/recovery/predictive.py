@@ -11,7 +11,7 @@ import pandas as pd
 
 from latentbold.behaviour.curves import OBSERVED, learning_curves
 from latentbold.behaviour.learners import Learner
-from latentbold.behaviour.recovery.plausible import Level
+from latentbold.behaviour.records import Level
 from latentbold.behaviour.recovery.player import Player
 from latentbold.behaviour.recovery.sitting import Columns, Sitting
 from latentbold.errors import InputError
@@ -119,10 +119,8 @@ def _standard(participant: str, sitting: Sitting, played: list[Columns]) -> Iter
         trials, level = learner.trials, "_".join(learner.level.values()) or "all"
         for name in sitting.model.responses:
             kind, given = sitting.model.columns[name], trials.known[name] & trials.real
-            tenth, responses = (
-                np.flatnonzero(given) * BINS // trials.real.sum(),
-                columns[name][given],
-            )
+            tenth = np.flatnonzero(given) * BINS // trials.real.sum()
+            responses = columns[name][given]
             series = {f"{name} repeated": (tenth[1:], responses[1:] == responses[:-1])}
             if isinstance(kind, Binary | Rating):
                 series[f"{name} mean"] = tenth, responses + isinstance(kind, Rating)

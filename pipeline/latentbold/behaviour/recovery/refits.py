@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from latentbold.behaviour.fitting import fit_learners
-from latentbold.behaviour.records import LearnerFit, draper
+from latentbold.behaviour.records import LearnerFit, Level, draper
 from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.recovery.player import Player
+from latentbold.behaviour.summaries import ALL
 from latentbold.seeds import seed_from
 
 Rows = list[dict[str, Any]]
@@ -30,20 +31,28 @@ def simulated_and_refitted(
         learners, rules = rival.learners_after(player, played, own), rival.sitting.rules
         results = [fit for fit, _ in fit_learners(learners, rules, rival.model, participant)]
         fits.append(key | {"fitted": name, "method": rules.method} | _totals(results))
-        for fit, cell in [(one, own) for one in results for own in one.cells]:
-            level = (*fit.level.values(), *cell.level.values())
-            for position, parameter in enumerate(model.free if name == model.name else ()):
-                parameters.append(
-                    key
-                    | {
-                        "level": "all" if parameter in model.shared else "_".join(level) or "all",
-                        "parameter": parameter,
-                        "drawn_from": plausible.source(parameter),
-                        "true": truth[level][position],
-                        "recovered": cell.parameters[parameter],
-                    }
-                )
-    return fits, list({(row["level"], row["parameter"]): row for row in parameters}.values())
+        if name == model.name:
+            parameters = [key | row for row in _beside_truth(results, truth, plausible)]
+    return fits, parameters
+
+
+def _beside_truth(
+    fits: list[LearnerFit], truth: Mapping[Level, np.ndarray], plausible: Plausible
+) -> Rows:
+    """A row per parameter and level; a shared parameter has only one."""
+    rows = {}
+    for fit, cell in ((fit, cell) for fit in fits for cell in fit.cells):
+        level = (*fit.level.values(), *cell.level.values())
+        for (name, recovered), true in zip(cell.parameters.items(), truth[level], strict=True):
+            label = ALL if name in plausible.model.shared else "_".join(level) or ALL
+            rows[label, name] = {
+                "level": label,
+                "parameter": name,
+                "drawn_from": plausible.source(name),
+                "true": true,
+                "recovered": recovered,
+            }
+    return list(rows.values())
 
 
 def _totals(fits: list[LearnerFit]) -> dict[str, Any]:

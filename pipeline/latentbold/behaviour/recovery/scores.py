@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-TIED_WITHIN = 1e-6
+from latentbold.behaviour.comparison import share_of_win
+
 SIMULATION = ["generating", "participant_id", "turn"]
 
 
@@ -44,9 +45,7 @@ def parameter_scores(draws: pd.DataFrame) -> pd.DataFrame:
 
 def confusion(fits: pd.DataFrame, criterion: str) -> pd.DataFrame:
     """How often each model fits each model's simulations best. Models that tie share the win."""
-    contest = [fits[key] for key in SIMULATION]
-    best = fits[criterion] <= fits[criterion].groupby(contest).transform("min") + TIED_WITHIN
-    scored = fits.assign(won=best / best.groupby(contest).transform("sum"))
+    scored = fits.assign(won=share_of_win(-fits[criterion], [fits[key] for key in SIMULATION]))
     table = scored.groupby(["generating", "fitted"], sort=False).agg(
         method=("method", "first"), n=("won", "size"), share_best=("won", "mean")
     )

@@ -8,12 +8,8 @@ from latentbold.models import ultimatum
 
 PARAMETERS = ultimatum.PARAMETERS
 COLUMNS, LATENTS = ultimatum.COLUMNS, ultimatum.LATENTS
-DIFFERENTIABLE = False
-POPULATIONS = ultimatum.POPULATIONS
-
-
-def start(p, task):
-    return p.f0
+DIFFERENTIABLE, POPULATIONS = False, ultimatum.POPULATIONS
+start = ultimatum.start
 
 
 def trial(p, norm, t):

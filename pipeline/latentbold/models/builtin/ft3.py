@@ -18,12 +18,8 @@ SETTINGS = {
     )
 }
 COLUMNS, LATENTS = ultimatum.COLUMNS, ultimatum.LATENTS
-DIFFERENTIABLE = False
-POPULATIONS = ultimatum.POPULATIONS
-
-
-def start(p, task):
-    return p.f0
+DIFFERENTIABLE, POPULATIONS = False, ultimatum.POPULATIONS
+start = ultimatum.start
 
 
 def trial(p, before, t):
