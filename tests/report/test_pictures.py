@@ -1,14 +1,20 @@
+from base64 import b64decode
+from io import BytesIO
+from xml.etree import ElementTree
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.colors import to_rgb
+from matplotlib.colors import to_rgba
+from matplotlib.image import imread
 
 from latentbold.dataset.images import save_map
 from latentbold.report.plots import slices, traces
 from latentbold.report.plots.style import VERMILION
 from latentbold.report.topics.first_level_maps import peaks_of
 from latentbold.report.volumes import Volume
+from latentbold.tables import write_table
 
 AFFINES = {
     "ras": [[4, 0, 0, -80], [0, 4, 0, -80], [0, 0, 4, -80], [0, 0, 0, 1]],
@@ -33,15 +39,16 @@ def image_with(request, tmp_path):
 def test_values_stay_at_their_positions(image_with):
     volume = Volume.read(image_with({(-40, 20, 12): 3, (8, -60, 0): -2})).cropped()
     positions = np.array([[-40, 20, 12], [8, -60, 0], [40, 20, 12], [500, 0, 0]])
-    assert volume.at(positions).tolist() == [3, -2, 0, 0]
+    assert volume.at(positions.T).tolist() == [3, -2, 0, 0]
 
 
 def test_left_is_left_and_front_and_top_are_up(image_with):
-    figure = slices.region(image_with({(-40, 40, 40): 1}), None)
+    svg = ElementTree.fromstring(slices.region(image_with({(-40, 40, 40): 1}), None).svg())
     places = []
-    for image in figure.axes[0].images:
-        pixels = np.asarray(image.get_array())
-        marked = np.argwhere((pixels == np.round(255 * np.array(to_rgb(VERMILION)))).all(axis=2))
+    for image in svg.findall("{*}image"):
+        png = b64decode(image.get("{http://www.w3.org/1999/xlink}href").partition(",")[2])
+        pixels = imread(BytesIO(png))
+        marked = np.argwhere(np.isclose(pixels, to_rgba(VERMILION)).all(axis=2))
         row, column = marked.mean(axis=0) / pixels.shape[:2]
         places.append(("top" if row < 0.5 else "bottom", "left" if column < 0.5 else "right"))
     assert places == [("top", "right"), ("top", "left"), ("top", "left")]
@@ -55,6 +62,17 @@ def test_first_level_clusters_keep_signs_apart(image_with):
         [8, 0, 0, -5, 1],
         [-40, 20, 12, 3.5, 1],
     ]
+
+
+def test_latent_variables_are_drawn_for_each_learner_under_its_own_name(tmp_path):
+    events = pd.DataFrame({"Side": ["+", "<b>"] * 3, "value": [0, 2, 1, 1, 2, 0], "other": "x"})
+    write_table(tmp_path / "events.tsv", events, {})
+    svg = ElementTree.fromstring(traces.latents(tmp_path / "events.tsv", ["value"], ["side"]).svg())
+    assert {"+", "<b>", "value"} <= {text.text for text in svg.findall("{*}text")}
+    *_, rising, falling = (
+        np.array(line.get("points").split(), int)[1::2] for line in svg.findall("{*}polyline")
+    )
+    assert (np.diff(rising) < 0).all() and (rising == falling[::-1]).all()
 
 
 def test_regressor_correlations_are_partial_correlations(rng):

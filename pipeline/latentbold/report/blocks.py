@@ -9,6 +9,8 @@ from typing import Any
 import matplotlib.figure
 import pandas as pd
 
+from latentbold.report.plots.sheet import Sheet
+
 Row = Mapping[Any, Any]
 
 
@@ -57,7 +59,7 @@ class Listing:
 class Figure:
     name: str
     caption: str
-    draw: Callable[[], matplotlib.figure.Figure]
+    draw: Callable[[], matplotlib.figure.Figure | Sheet]
     """Called in another process, so a `partial` of a module's function and never a lambda."""
 
 

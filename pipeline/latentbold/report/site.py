@@ -1,32 +1,34 @@
 """Writing sections as a folder of pages that needs nothing outside itself."""
 
+import multiprocessing
 import re
 import shutil
 from collections.abc import Hashable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
-from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import pandas as pd
+import matplotlib.style
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from threadpoolctl import threadpool_limits
 
 from latentbold.files import read_json
 from latentbold.progress import tracked
 from latentbold.report import viewer
-from latentbold.report.blocks import Cell, Figure, Link, Listing, Page, Section, Table, Viewer
+from latentbold.report.blocks import Figure, Link, Listing, Page, Section, Table, Viewer
+from latentbold.report.columns import columns_of
 from latentbold.report.pages import MENU
-from latentbold.report.plots.style import save
+from latentbold.report.plots.sheet import Sheet
+from latentbold.report.plots.style import STYLE
 from latentbold.report.results import Results
-from latentbold.report.wording import cell_text
 from latentbold.tables import write_table
 
 TEMPLATES = Path(__file__).parent / "templates"
 ASSETS = ("report.css", "tables.js", "viewer.js")
-MOST_ROWS_SHOWN = 1000
 LONGEST_NAME = 100
+PIXELS_PER_INCH = 118
 
 
 class Names:
@@ -47,14 +49,6 @@ class Names:
         return name
 
 
-class Column(NamedTuple):
-    name: str
-    heading: str
-    hint: str
-    numeric: bool
-    cells: list[Cell]
-
-
 class Site:
     def __init__(self, folder: Path, results: Results, pages: Mapping[Page, list[Section]]) -> None:
         self.folder, self.results, self.pages = folder, results, pages
@@ -68,7 +62,8 @@ class Site:
         self.descriptions = cache(_descriptions)
 
     def write(self, threads: int) -> None:
-        (self.folder / "assets").mkdir(parents=True, exist_ok=True)
+        for name in ("assets", "figures"):
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
         for name in ASSETS:
             shutil.copyfile(TEMPLATES / name, self.folder / "assets" / name)
         self._draw(threads)
@@ -104,14 +99,16 @@ class Site:
         stems = [names.add(key, block.name) for key, block in blocks.items()]
         if any(block.on_template for block in self._blocks(Viewer)):
             viewer.save_template(self.folder)
-        with ExitStack() as stack:
-            spread: Any = (
-                stack.enter_context(ProcessPoolExecutor(threads)).map if threads > 1 else map
-            )
-            drawn = spread(_drawn, blocks.values(), stems, [self.folder] * len(blocks))
-            self.drawn = dict(
-                zip(blocks, tracked(drawn, "Report figures", len(blocks)), strict=True)
-            )
+        draw = partial(_drawn, self.folder)
+        # Forked workers start with the imports, the template, the style and the thread limit.
+        with (
+            matplotlib.style.context(STYLE, after_reset=True),
+            threadpool_limits(1),
+            ProcessPoolExecutor(threads, multiprocessing.get_context("fork")) as pool,
+        ):
+            spread: Any = pool.map if threads > 1 else map
+            drawn = tracked(spread(draw, blocks.values(), stems), "Report figures", len(blocks))
+            self.drawn = dict(zip(blocks, drawn, strict=True))
 
     def address(self, target: Page | Link | None, section: str = "") -> str:
         """Empty if there is no such page."""
@@ -135,26 +132,9 @@ class Site:
         file = f"tables/{self.table_names.add(id(table), table.name)}.tsv"
         described = {**table.columns, **self.descriptions(table.source)}
         write_table(self.folder / file, table.rows, described)
-
-        records = table.rows.head(MOST_ROWS_SHOWN).to_dict("records")
-        columns = []
-        for name, heading in table.columns.items():
-            if name not in table.rows:
-                continue
-            values = [row[name] for row in records]
-            cells = [(table.cell and table.cell(row, name)) or Cell() for row in records]
-            known = [value for value in values if not pd.isna(value)]
-            if not known and not any(cell.text for cell in cells):
-                continue
-            numeric = not any(isinstance(value, str) for value in known)
-            whole = numeric and all(float(value).is_integer() for value in known)
-            cells = [
-                replace(cell, text=cell_text(value, name, whole)) if cell.text is None else cell
-                for cell, value in zip(cells, values, strict=True)
-            ]
-
-            columns.append(Column(name, heading, described[name], numeric, cells))
-        return {"file": file, "columns": columns, "shown": len(records), "total": len(table.rows)}
+        columns = list(columns_of(table, described))
+        rows = list(zip(*(column.cells for column in columns), strict=True))
+        return {"file": file, "columns": columns, "rows": rows, "total": len(table.rows)}
 
 
 def _descriptions(source: Path | None) -> dict[str, str]:
@@ -162,9 +142,16 @@ def _descriptions(source: Path | None) -> dict[str, str]:
     return {name: entry["Description"] for name, entry in sidecar.items()}
 
 
-def _drawn(block: Figure | Viewer, stem: str, folder: Path) -> dict[str, Any]:
+def _drawn(folder: Path, block: Figure | Viewer, stem: str) -> dict[str, Any]:
     if isinstance(block, Viewer):
         return viewer.save_map(block, folder, stem)
-    file = f"figures/{stem}.svg"
-    width, height = save(block.draw, folder / file)
+    file, figure = f"figures/{stem}.svg", block.draw()
+    if isinstance(figure, Sheet):
+        (folder / file).write_text(figure.svg(), encoding="utf-8")
+        inches = figure.size
+    else:
+        # `savefig` would draw twice.
+        FigureCanvasSVG(figure).print_svg(folder / file, metadata={"Date": None})
+        inches = figure.get_figwidth(), figure.get_figheight()
+    width, height = (round(side * PIXELS_PER_INCH) for side in inches)
     return {"file": file, "width": width, "height": height}

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 from nibabel import orientations
-from nibabel.affines import apply_affine, from_matvec, voxel_sizes
+from nibabel.affines import from_matvec, voxel_sizes
 
 from latentbold.dataset.images import load_map
 
@@ -27,7 +27,7 @@ class Volume:
         values, affine = load_map(path)
         turn = orientations.io_orientation(affine)
         return cls(
-            np.nan_to_num(orientations.apply_orientation(values, turn)),
+            orientations.apply_orientation(np.where(np.isfinite(values), values, 0), turn),
             affine @ orientations.inv_ornt_aff(turn, values.shape),
         )
 
@@ -43,15 +43,18 @@ class Volume:
         shift = from_matvec(np.eye(3), [side.start for side in box])
         return Volume(self.values[box], self.affine @ shift)
 
-    def voxel_at(self, positions: np.ndarray) -> np.ndarray:
-        """The nearest indices to positions (..., 3) in mm, which may lie beyond the image."""
-        return np.floor(apply_affine(np.linalg.inv(self.affine), positions) + 0.5).astype(int)
-
     def at(self, positions: np.ndarray) -> np.ndarray:
-        voxels = self.voxel_at(positions)
-        clipped = np.clip(voxels, 0, np.array(self.values.shape) - 1)
-        inside = (clipped == voxels).all(axis=-1)
-        return np.where(inside, self.values[tuple(np.moveaxis(clipped, -1, 0))], 0)
+        """The nearest voxels' values at positions (3, ...) in mm; 0 beyond the image."""
+        indices = moved(np.linalg.inv(self.affine), positions).reshape(3, -1)
+        voxels = np.floor(indices + 0.5).astype(np.int32)
+        clipped = np.clip(voxels, 0, np.array(self.values.shape, np.int32)[:, None] - 1)
+        found = self.values[tuple(clipped)] * (clipped == voxels).all(axis=0)
+        return found.reshape(positions.shape[1:])
+
+
+def moved(affine: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`apply_affine` for coordinates along the first axis, which is much the quicker layout."""
+    return (affine[:3, :3] @ points.reshape(3, -1) + affine[:3, 3:]).reshape(points.shape)
 
 
 @cache

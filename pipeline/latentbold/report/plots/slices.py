@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap, to_rgb
-from matplotlib.figure import Figure
+from matplotlib.colors import LinearSegmentedColormap
 from nibabel.affines import apply_affine
 from scipy import ndimage
 
@@ -17,20 +16,21 @@ from latentbold.report.plots.style import (
     POSITIVE_COLOURS,
     VERMILION,
 )
-from latentbold.report.volumes import Volume, template
+from latentbold.report.volumes import Volume, moved, template
 from latentbold.report.wording import number
 
 AXIAL_SLICES = 7
 PIXELS_ACROSS = 360
-PLAIN_GREY = 0.85
+PIXELS_ACROSS_SMALL = 190
+WHITE, PLAIN_GREY = 255, 217
 SCALES = {
     1: LinearSegmentedColormap.from_list("positive", POSITIVE_COLOURS),
     -1: LinearSegmentedColormap.from_list("negative", NEGATIVE_COLOURS),
 }
 SIGNS = {"both": (-1, 1), "positive": (1,), "negative": (-1,)}
 
-Painter = Callable[[np.ndarray, np.ndarray], None]
-"""Colours the pixels (rows, columns, 3) of a slice, given their positions in mm."""
+Painter = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""A slice's RGB bytes, from its grey levels and its positions (3, rows, columns) in mm."""
 
 
 def statistic_map(
@@ -40,7 +40,7 @@ def statistic_map(
     tail: str,
     peak: Sequence[float],
     outline: tuple[Path, float] | None = None,
-) -> Figure:
+) -> Sheet:
     """z beyond the threshold: through the peak, then in axial slices across the data.
 
     `outline` is another map, and the value from which its voxels are outlined.
@@ -49,15 +49,16 @@ def statistic_map(
     marks = Volume.read(outline[0]) if outline else None
     top = max(max((sign * z.values).max() for sign in SIGNS[tail]), threshold + 1)
 
-    def paint(pixels: np.ndarray, positions: np.ndarray) -> None:
+    def paint(grey: np.ndarray, positions: np.ndarray) -> np.ndarray:
         values = z.at(positions)
-        pixels[values == 0] = 1 - 0.45 * (1 - pixels[values == 0])
+        pixels = _in_colour(np.where(values == 0, WHITE - 0.45 * (WHITE - grey), grey))
         for sign in SIGNS[tail]:
             shown = sign * values >= threshold
             height = (sign * values[shown] - threshold) / (top - threshold)
-            pixels[shown] = SCALES[sign](height)[:, :3]
+            pixels[shown] = SCALES[sign](height, bytes=True)[:, :3]
         if outline and marks:
             _outline(pixels, marks.at(positions) >= outline[1])
+        return pixels
 
     base = template() if on_template else z.cropped()
     covered = np.flatnonzero(z.values.any(axis=(0, 1)))
@@ -75,29 +76,32 @@ def statistic_map(
     _row(sheet, base, on_template, axial, paint, (upper, width, lower), sides=False)
     for place, sign in enumerate(reversed(SIGNS[tail])):
         x, y = width - 0.85, 0.35 + 0.8 * place
-        sheet.image(x, y, 0.11, 0.65, SCALES[sign](np.linspace(0, 1, 64)[::-sign, None]))
+        sheet.image(
+            (x, y, 0.11, 0.65), SCALES[sign](np.linspace(0, 1, 64)[::-sign, None], bytes=True)
+        )
         for end, value in zip((0.04, 0.61), (top, threshold)[::sign], strict=True):
             sheet.text(x + 0.16, y + end, number(sign * value))
-    sheet.text(width - 0.795, 0.22, "z", "center", style="italic")
-    return sheet.figure
+    sheet.text(width - 0.795, 0.22, "z", "middle")
+    return sheet
 
 
-def region(mask: Path, anatomy: Path | None) -> Figure:
+def region(mask: Path, anatomy: Path | None) -> Sheet:
     """Slices through the region's voxel nearest its centre. `anatomy` replaces the template."""
     inside = Volume.read(mask)
     voxels = np.argwhere(inside.values)
     central = voxels[np.linalg.norm(voxels - voxels.mean(axis=0), axis=1).argmin()]
 
-    def paint(pixels: np.ndarray, positions: np.ndarray) -> None:
-        shown = inside.at(positions) > 0
-        pixels[shown] = to_rgb(VERMILION)
+    def paint(grey: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        pixels, shown = _in_colour(grey), inside.at(positions) > 0
+        pixels[shown] = _bytes_of(VERMILION)
         _outline(pixels, shown)
+        return pixels
 
     base = Volume.read(anatomy).cropped() if anatomy else template()
     sheet = Sheet(4.7, 1.85)
     cuts = _through(base, apply_affine(inside.affine, central))
     _row(sheet, base, anatomy is None, cuts, paint, (0, 4.7, 1.85))
-    return sheet.figure
+    return sheet
 
 
 def _through(base: Volume, point: Sequence[float]) -> list[tuple[int, np.ndarray]]:
@@ -127,31 +131,40 @@ def _row(
     )
     x = gap
     for (axis, point), (across, down) in zip(cuts, sizes * scale, strict=True):
-        positions = _plane(base, axis, point, extent.max() / (PIXELS_ACROSS if sides else 190))
+        pixel_mm = extent.max() / (PIXELS_ACROSS if sides else PIXELS_ACROSS_SMALL)
+        positions = _plane(base, axis, point, pixel_mm)
         anatomy = base.at(positions)
-        grey = 0.1 + 0.85 * anatomy / 255 if shaded else PLAIN_GREY
-        pixels = np.repeat(np.where(anatomy == 0, 1.0, grey)[..., None], 3, axis=2)
-        paint(pixels, positions)
-        sheet.image(x, top + 0.05 + (height - caption - down) / 2, across, down, pixels)
+        grey = np.where(anatomy == 0, WHITE, 26 + 0.85 * anatomy if shaded else PLAIN_GREY)
+        box = x, top + 0.05 + (height - caption - down) / 2, across, down
+        sheet.image(box, paint(grey, positions), smooth=True)
         label = f"{'xyz'[axis]} = {round(point[axis])} mm".replace("-", "−")
-        sheet.small(x + across / 2, top + height - 0.12, label, "center")
+        sheet.small(x + across / 2, top + height - 0.12, label, "middle")
         if sides and axis:
             sheet.small(x + 0.12, top + height - 0.12, "L")
-            sheet.small(x + across - 0.12, top + height - 0.12, "R", "right")
+            sheet.small(x + across - 0.12, top + height - 0.12, "R", "end")
         x += across + gap
 
 
 def _plane(base: Volume, axis: int, point: np.ndarray, pixel_mm: float) -> np.ndarray:
-    """Positions in mm (rows, columns, 3) on a slice of the base's own grid, top row first."""
+    """Positions in mm (3, rows, columns) on a slice of the base's own grid, top row first."""
     counts = np.maximum(np.array(base.values.shape) * base.voxel_mm // pixel_mm, 1)
     steps = [
         (np.arange(count) + 0.5) * size / count - 0.5
         for count, size in zip(counts, base.values.shape, strict=True)
     ]
     steps[axis] = apply_affine(np.linalg.inv(base.affine), point)[[axis]]
-    voxels = np.stack(np.meshgrid(*steps, indexing="ij"), axis=-1).squeeze(axis)
-    return np.rot90(apply_affine(base.affine, voxels))
+    voxels = np.array(np.meshgrid(*steps, indexing="ij")).squeeze(1 + axis)
+    return moved(base.affine, np.rot90(voxels, axes=(1, 2)))
+
+
+def _in_colour(grey: np.ndarray) -> np.ndarray:
+    return np.dstack([grey.astype(np.uint8)] * 3)
+
+
+def _bytes_of(colour: str) -> list[int]:
+    return list(bytes.fromhex(colour.removeprefix("#")))
 
 
 def _outline(pixels: np.ndarray, inside: np.ndarray) -> None:
-    pixels[ndimage.binary_dilation(inside, np.ones((3, 3), bool)) & ~inside] = to_rgb(INK)
+    if inside.any():
+        pixels[ndimage.maximum_filter(inside, size=3) & ~inside] = _bytes_of(INK)

@@ -1,11 +1,6 @@
-"""The one look of all figures, and how they are saved."""
+"""The one look of all figures."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-
-import matplotlib.style
-from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#999999")
@@ -15,12 +10,12 @@ POSITIVE_COLOURS = ("#c43c00", "#f08c00", "#ffe45c")
 NEGATIVE_COLOURS = ("#0050a8", "#2f9be0", "#a8ecff")
 PAGE_WIDTH = 7.2
 """Inches: a journal's two columns."""
-PIXELS_PER_INCH = 118
 LONGEST_LABEL = 40
+FONTS = ("Arial", "Liberation Sans", "Helvetica", "DejaVu Sans")
 
 STYLE: dict[str, Any] = {
     "font.family": "sans-serif",
-    "font.sans-serif": ["Arial", "Liberation Sans", "Helvetica", "DejaVu Sans"],
+    "font.sans-serif": FONTS,
     "font.size": 8,
     "text.color": INK,
     "text.parse_math": False,
@@ -41,8 +36,6 @@ STYLE: dict[str, Any] = {
     "legend.frameon": False,
     "lines.linewidth": 1.2,
     "lines.markeredgewidth": 0,
-    "image.composite_image": False,
-    "savefig.dpi": 200,
     "svg.fonttype": "none",
     "svg.hashsalt": "latentbold",
 }
@@ -56,13 +49,3 @@ def short(label: object) -> str:
     """A label that leaves room for the data. Names tend to differ at their ends."""
     text, half = " ".join(str(label).split()), LONGEST_LABEL // 2
     return text if len(text) <= LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
-
-
-def save(draw: Callable[[], Figure], path: Path) -> tuple[int, int]:
-    """Draw in the report's style, whatever the user's matplotlibrc. Returns the size in pixels."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with matplotlib.style.context(STYLE, after_reset=True):
-        figure = draw()
-        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
-    width, height = figure.get_size_inches() * PIXELS_PER_INCH
-    return round(width), round(height)

@@ -1,18 +1,17 @@
 """One participant's series over time: latent variables, head motion and designs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.figure import Figure
 
 from latentbold.glm.subspace import Subspace
 from latentbold.report.plots.sheet import Sheet
 from latentbold.report.plots.style import FAINT, GREY, INK, PAGE_WIDTH, colour, short
 from latentbold.report.wording import number
-from latentbold.tables import column, labels, read_table
+from latentbold.tables import column, labels
 
 TRANSLATIONS = ("trans_x", "trans_y", "trans_z")
 ROTATIONS = ("rot_x", "rot_y", "rot_z")
@@ -21,13 +20,17 @@ MOST_CONFOUNDS_SHOWN = 12
 MOST_RUNS_NAMED = 8
 TRACE_HEIGHT, TRACE_GAP, ROW_HEIGHT = 0.42, 0.14, 0.14
 RIGHT = PAGE_WIDTH - 0.1
+DIVERGING = colormaps["RdBu_r"]
 
 
-def latents(events_file: Path, names: Sequence[str], by: Sequence[str]) -> Figure:
+def latents(events_file: Path, names: Sequence[str], by: Sequence[str]) -> Sheet:
     """Each latent variable over the rows that have any, with a line for each learner."""
-    events = read_table(events_file).dropna(subset=list(names), how="all")
+    wanted = {name.casefold() for name in (*names, *by)}
+    events = _read(events_file, lambda name: name.casefold() in wanted)
+    events = events.dropna(subset=list(names), how="all")
     keys = [labels(column(events, name)) for name in by] or [pd.Series("", events.index)]
-    learners = {", ".join(level): rows for level, rows in events.groupby(keys)}
+    # A level such as + is stored behind an apostrophe.
+    learners = {", ".join(x.lstrip("'") for x in key): rows for key, rows in events.groupby(keys)}
     traces = {
         name: {level: rows[name].to_numpy(float) for level, rows in learners.items()}
         for name in names
@@ -36,14 +39,17 @@ def latents(events_file: Path, names: Sequence[str], by: Sequence[str]) -> Figur
     length = max(map(len, learners.values()), default=1)
     for tick in np.unique(np.linspace(1, length, 5).round()):
         x = left + (RIGHT - left) * (tick - 0.5) / length
-        sheet.small(x, bottom + 0.1, f"{tick:.0f}", "right" if tick == length else "center")
-    sheet.text((left + RIGHT) / 2, bottom + 0.27, "Row of the learner's events", "center")
-    return sheet.figure
+        sheet.small(x, bottom + 0.1, f"{tick:.0f}", "end" if tick == length else "middle")
+    sheet.text((left + RIGHT) / 2, bottom + 0.27, "Row of the learner's events", "middle")
+    return sheet
 
 
-def motion(design_files: Mapping[str, Path]) -> Figure:
+def motion(design_files: Mapping[str, Path]) -> Sheet:
     """The realignment parameters among the confounds, and the censored volumes."""
-    designs = _designs(design_files)
+    designs = {
+        run: _read(path, lambda name: name.startswith((*TRANSLATIONS, *ROTATIONS, SPIKE)))
+        for run, path in design_files.items()
+    }
     whole = pd.concat(designs.values(), ignore_index=True)
     traces = {
         title: {name[-1]: whole[name].to_numpy() * factor for name in names if name in whole}
@@ -55,34 +61,37 @@ def motion(design_files: Mapping[str, Path]) -> Figure:
     sheet, left, bottom = _traces({title: each for title, each in traces.items() if each})
     _mark_censored(sheet, whole, left, RIGHT, bottom)
     _run_axis(sheet, designs, left, RIGHT, 0.3, bottom)
-    return sheet.figure
+    return sheet
 
 
-def design(design_files: Mapping[str, Path], regressors: Sequence[str]) -> Figure:
+def design(design_files: Mapping[str, Path], regressors: Sequence[str]) -> Sheet:
     """Task regressors and confounds through all runs, and the former's correlations."""
-    designs = _designs(design_files)
+    designs = {run: _read(path) for run, path in design_files.items()}
     whole = pd.concat(designs.values(), ignore_index=True).fillna(0)
     task = [name for name in regressors if name in whole]
     confounds = [x for x in whole if x not in task and not x.startswith((SPIKE, *DRIFT))]
-    shown = whole[task + confounds[:MOST_CONFOUNDS_SHOWN]].assign(censored=0)
+    confounds = confounds[:MOST_CONFOUNDS_SHOWN]
     names = [f"{short(name)} ({i})" for i, name in enumerate(task, 1)]
-    names += map(short, shown.columns[len(task) :])
+    names += [*map(short, confounds), "censored"]
 
     left, top = 0.15 + 0.053 * max(map(len, names)), 0.4
     side = min(ROW_HEIGHT * len(task), 2.2)
     right, bottom = RIGHT - max(side, 1.2) - 0.2, top + ROW_HEIGHT * len(names)
     sheet = Sheet(PAGE_WIDTH, max(bottom, top + ROW_HEIGHT * len(task) + 0.1) + 0.4)
-    scaled = (shown / shown.abs().max().replace(0, 1)).to_numpy().T
-    sheet.image(left, top, right - left, bottom - top, colormaps["RdBu_r"](0.5 + scaled / 2.2))
+    rows = whole[task + confounds].to_numpy(float).T
+    scaled = rows / np.maximum(np.abs(rows).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    box = left, top, right - left, ROW_HEIGHT * len(rows)
+    if len(rows):
+        sheet.image(box, DIVERGING(0.5 + scaled / 2.2, bytes=True))
     for row, name in enumerate(names):
         shade = INK if row < len(task) else GREY
-        sheet.text(left - 0.05, top + ROW_HEIGHT * (row + 0.5), name, "right", size=7, color=shade)
+        sheet.text(left - 0.05, top + ROW_HEIGHT * (row + 0.5), name, "end", 7, shade)
     sheet.text(left, 0.12, "Design", weight="bold")
     _mark_censored(sheet, whole, left, right, bottom - ROW_HEIGHT / 2)
     _run_axis(sheet, designs, left, right, top, bottom)
     if task:
         _correlation_matrix(sheet, correlations(designs, task), right + 0.2, top, side)
-    return sheet.figure
+    return sheet
 
 
 def correlations(designs: Mapping[str, pd.DataFrame], task: list[str]) -> np.ndarray:
@@ -100,26 +109,26 @@ def correlations(designs: Mapping[str, pd.DataFrame], task: list[str]) -> np.nda
 
 
 def _correlation_matrix(sheet: Sheet, r: np.ndarray, left: float, top: float, side: float) -> None:
-    scale, height = colormaps["RdBu_r"], ROW_HEIGHT * len(r)
+    height = ROW_HEIGHT * len(r)
     sheet.text(left, 0.12, "Correlation", weight="bold")
-    sheet.image(left, top, side, height, scale(0.5 + r / 2))
+    sheet.image((left, top, side, height), DIVERGING(0.5 + r / 2, bytes=True))
     for place in range(0, len(r), int(np.ceil(len(r) * 0.13 / side))):
-        sheet.small(left + side * (place + 0.5) / len(r), top - 0.08, str(place + 1), "center")
+        sheet.small(left + side * (place + 0.5) / len(r), top - 0.08, str(place + 1), "middle")
     y = top + height + 0.12
-    sheet.image(left, y, 1.1, 0.07, scale(np.linspace(0, 1, 64)[None]))
-    for x, text, side_of in ((0, "−1", "left"), (0.55, "r = 0", "center"), (1.1, "1", "right")):
-        sheet.small(left + x, y + 0.17, text, side_of)
+    sheet.image((left, y, 1.1, 0.07), DIVERGING(np.linspace(0, 1, 64)[None], bytes=True))
+    for x, text, anchor in ((0, "−1", "start"), (0.55, "r = 0", "middle"), (1.1, "1", "end")):
+        sheet.small(left + x, y + 0.17, text, anchor)
 
 
-def _designs(files: Mapping[str, Path]) -> dict[str, pd.DataFrame]:
-    # All numbers, and too many of them for `read_table`'s care.
-    return {run: pd.read_csv(path, sep="\t") for run, path in files.items()}
+def _read(path: Path, keep: Callable[[str], bool] | None = None) -> pd.DataFrame:
+    """Designs and events hold too many numbers for `read_table`'s care."""
+    return pd.read_csv(path, sep="\t", usecols=keep, na_values="n/a", keep_default_na=False)
 
 
 def _mark_censored(sheet: Sheet, runs: pd.DataFrame, left: float, right: float, y: float) -> None:
     censored = np.flatnonzero(runs.filter(regex=f"^{SPIKE}").sum(axis=1))
-    x = left + (right - left) * (censored + 0.5) / len(runs)
-    sheet.line(x, np.full(len(x), y), INK, marker="|", ms=6, mew=0.7, linestyle="none")
+    for x in left + (right - left) * (censored + 0.5) / len(runs):
+        sheet.line([x, x], [y - 0.04, y + 0.04], INK, 0.7)
 
 
 def _traces(traces: Mapping[str, Mapping[str, np.ndarray]]) -> tuple[Sheet, float, float]:
@@ -141,14 +150,14 @@ def _traces(traces: Mapping[str, Mapping[str, np.ndarray]]) -> tuple[Sheet, floa
             continue
         low, high = values[np.isfinite(values)].min(), values[np.isfinite(values)].max()
         sheet.line([left, left], [top, top + TRACE_HEIGHT], GREY)
-        sheet.small(left - 0.05, top + 0.04, number(round(high, 4)), "right")
-        sheet.small(left - 0.05, top + TRACE_HEIGHT - 0.04, number(round(low, 4)), "right")
+        sheet.small(left - 0.05, top + 0.04, number(round(high, 4)), "end")
+        sheet.small(left - 0.05, top + TRACE_HEIGHT - 0.04, number(round(low, 4)), "end")
         length = max(map(len, each.values()))
         for key, series in each.items():
             known = np.flatnonzero(np.isfinite(series))
             x_known = left + (RIGHT - left) * (known + 0.5) / length
             y = top + TRACE_HEIGHT * (high - series[known]) / (high - low or 1)
-            sheet.line(x_known, y, colour(keys.index(key)), 0.7, alpha=0.9)
+            sheet.line(x_known, y, colour(keys.index(key)), 0.7)
     return sheet, left, bottom
 
 
@@ -169,5 +178,5 @@ def _run_axis(
         named = len(designs) <= MOST_RUNS_NAMED
         entities = "_".join(part for part in run.split("_") if not part.startswith("task-")) or run
         middle = places[place : place + 2].mean()
-        sheet.small(middle, bottom + 0.11, entities if named else str(place + 1), "center")
-    sheet.text((left + right) / 2, bottom + 0.28, f"Time, by run ({edges[-1]:,} volumes)", "center")
+        sheet.small(middle, bottom + 0.11, entities if named else str(place + 1), "middle")
+    sheet.text((left + right) / 2, bottom + 0.28, f"Time, by run ({edges[-1]:,} volumes)", "middle")
