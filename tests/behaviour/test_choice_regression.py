@@ -2,10 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import special
+from scipy import special, stats
 
 from latentbold import InputError
-from latentbold.behaviour.choice_regression import choice_weights, firth_weights, terms
+from latentbold.behaviour.choice_regression import (
+    choice_weights,
+    firth_weights,
+    mean_weights,
+    terms,
+)
 from latentbold.study.regressions import ChoiceRegression
 
 
@@ -49,3 +54,20 @@ def test_those_who_cannot_be_fitted_are_listed_with_the_reason(rng):
     }
     with pytest.raises(InputError, match="0 or 1"):
         choice_weights(ChoiceRegression(response="y + 1", predictors={"x": "x"}), rows)
+
+
+def test_a_duplicated_event_is_not_an_earlier_trial(rng):
+    rows = pd.DataFrame({"participant_id": "a", "onset": range(40), "y": rng.integers(2, size=40)})
+    regression = ChoiceRegression(response="y", history={"past": "2 * y - 1"}, lags=2)
+    twice = rows.loc[rows.index.repeat(2)].reset_index(drop=True)
+    pd.testing.assert_frame_equal(
+        choice_weights(regression, twice), choice_weights(regression, rows)
+    )
+
+
+def test_mean_weights_are_tested_as_by_scipy(rng):
+    weights = pd.DataFrame({"level": "all", "term": "x", "lag": 0, "weight": rng.normal(size=9)})
+    weights.loc[0, "weight"] = np.nan
+    expected = stats.ttest_1samp(weights.weight[1:], 0)
+    found = mean_weights(weights).loc[0, ["n", "t", "p", "ci_low", "ci_high"]].tolist()
+    assert found == pytest.approx([8, *expected, *expected.confidence_interval()])

@@ -124,11 +124,27 @@ def test_doubtful_estimates_are_flagged(one):
         ({"bounds": {"learning_rate": [1, 0]}}, "lower first"),
         ({"free": "counterfactual_rate"}, "needs 'forgone'"),
         ({"model": "smc", "settings": {"particles": 10.5}}, "whole number"),
+        ({"model": "rescorla_wager"}, "^model: there is no model.*Did you mean 'rescorla_wagner'"),
+        ({"fixed": {}}, "^there is no key 'fixed'. Did you mean 'fix'"),
     ],
 )
 def test_a_bad_entry_is_named(one, entry, message):
     with pytest.raises(InputError, match=message):
         fit(one, {"model": RW} | entry)
+
+
+def test_a_bad_key_is_named_as_in_a_study_file(one):
+    with pytest.raises(InputError, match=r"^there is no key 'colums'. Did you mean 'columns'\?$"):
+        fit(one, RW, colums={})
+
+
+def test_latent_variables_need_to_know_whose_trials_they_are(sample, one, fitted):
+    expected = fitted.latents(one).chosen_value
+    assert fitted.latents(one.assign(participant_id=3)).chosen_value.equals(expected)
+    with pytest.raises(InputError, match="participant='subject'"):
+        fitted.latents(sample.rename(columns={"participant_id": "subject"}), group="median")
+    with pytest.raises(InputError, match="no group statistic 'mode'"):
+        fitted.latents(one, group="mode")
 
 
 def test_a_random_learner_is_recovered_with_its_monte_carlo_error(rng):

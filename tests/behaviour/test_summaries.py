@@ -68,9 +68,13 @@ def test_levels_are_tested_as_by_scipy_and_absences_are_named(rows):
 
 @pytest.mark.parametrize(
     ("keys", "message"),
-    [({"where": "block > 9"}, "no row meets"), ({"value": "y + None"}, "n/a on every row")],
+    [
+        ({"where": "block > 9"}, "no row meets"),
+        ({"value": "y + None"}, "n/a on every row"),
+        ({"by": '"all" if block else "half"'}, "stands for every row"),
+    ],
 )
-def test_an_empty_summary_is_refused(rows, keys, message):
+def test_an_empty_or_ambiguous_summary_is_refused(rows, keys, message):
     with pytest.raises(InputError, match=message):
         summarise(Summary(**{"value": "y"} | keys), rows)
 
@@ -104,6 +108,8 @@ def test_fitted_values_have_the_names_that_were_checked(rng):
     np.testing.assert_allclose(found.rw_learning_rate, rates.mean(axis=1))
     np.testing.assert_allclose(found.rw_draper, scores.sum(axis=1))
     assert found[["rw_flat_learning_rate_a", "rw_flat_learning_rate_b"]].sum().tolist() == [0, 2]
+    renamed = fit(rows.replace({"side": {"a": "all"}}), model, by="side")
+    np.testing.assert_allclose(fitted_values(renamed).rw_draper, found.rw_draper)
 
 
 @pytest.mark.reference

@@ -3,7 +3,11 @@ import pandas as pd
 import pytest
 
 from latentbold.behaviour.checks import check_behaviour, check_trials
+from latentbold.behaviour.comparison import subset_fits
 from latentbold.behaviour.fitting import fit
+from latentbold.behaviour.missed_codes import check_missed_codes
+from latentbold.errors import InputError
+from latentbold.study.analyses import Analyses
 from latentbold.study.behaviour import Behaviour, TrialRules
 
 HALF = {"model": "rescorla_wagner", "fix": {"learning_rate": 0.5, "inverse_temperature": 1}}
@@ -22,16 +26,7 @@ def ones():
 def test_learning_carries_across_runs_unless_reset_and_levels_learn_apart(ones):
     assert (1 - values(ones).chosen_value).tolist() == [2.0**-n for n in range(8)]
     assert values(ones, reset="run").chosen_value.tolist() == [0, 0.5, 0.75, 0.875] * 2
-    assert values(ones, by="cue").chosen_value.tolist() == [
-        0,
-        0,
-        0.5,
-        0.5,
-        0.75,
-        0.75,
-        0.875,
-        0.875,
-    ]
+    assert (values(ones, by="cue").chosen_value == np.repeat([0, 0.5, 0.75, 0.875], 2)).all()
 
 
 def test_unscored_trials_teach_and_unseen_rows_do_not(ones):
@@ -159,3 +154,39 @@ def test_a_reset_by_run_also_falls_between_sessions_that_number_their_runs_alike
     model = {"model": "rescorla_wagner", "fix": {"learning_rate": 0.5}}
     values = fit(rows, model, reset="run").latents(rows)["chosen_value"]
     np.testing.assert_array_equal(values[:4], values[4:])
+
+
+def test_a_subset_and_a_level_may_be_marked_on_any_row_of_a_trial():
+    table = pd.DataFrame(
+        {"nt": np.repeat(range(4), 2), "chosen": 1, "reward": [None, 1, None, 0] * 2}
+    )
+    table["cue"] = [None, "a"] * 4
+    fitted = fit(table, HALF, options=[1, 2], trial_id="nt", by="cue")
+    events = fitted.latents(table)
+    (won,) = subset_fits(*fitted.participants.values(), events, {"won": "reward == 1"})
+    assert won["log_likelihood"] == pytest.approx(events.trial_log_likelihood[[0, 4]].sum())
+    (lost,) = subset_fits(*fitted.participants.values(), events, {"lost": "reward != 1"})
+    assert lost["log_likelihood"] == pytest.approx(events.trial_log_likelihood[[2, 6]].sum())
+
+
+def test_levels_that_differ_only_in_letter_case_are_not_separate_learners(ones):
+    with pytest.raises(InputError, match="differ only in letter case"):
+        values(ones.assign(cue=["Self"] * 4 + ["self"] * 4), by="cue")
+
+
+@pytest.mark.parametrize(
+    ("summary", "refused"),
+    [
+        ({"value": "key == 1"}, True),
+        ({"value": "key == 1", "where": "p_response > 0.5"}, True),
+        ({"value": "key == 0"}, False),
+        ({"value": "key == 1", "where": "key != 0"}, False),
+        ({"value": "key == 1", "where": "not missed_response"}, False),
+        ({"value": "reward"}, False),
+    ],
+)
+def test_a_missed_code_never_counts_as_an_answer_in_an_analysis(summary, refused):
+    table = pd.DataFrame({"key": [1, 2, 0, 1], "reward": [1, 0, 0, 1]})
+    behaviour = Behaviour(models=[HALF], columns={"chosen": "key"}, missed=0)
+    problems = list(check_missed_codes(table, behaviour, Analyses(summaries={"a": summary})))
+    assert ["values: {0: null}" in problem for problem in problems] == [True] * refused

@@ -12,13 +12,8 @@ from latentbold.errors import InputError, listing
 from latentbold.expressions import columns_used, sides_of_difference
 from latentbold.glm.group import regression
 from latentbold.glm.group.checks import check_hypothesis
-from latentbold.glm.group.design import (
-    Design,
-    TooFewParticipants,
-    build_design,
-    describe_left_out,
-    with_derived,
-)
+from latentbold.glm.group.covariates import describe_left_out, with_derived
+from latentbold.glm.group.design import Design, TooFewParticipants, build_design
 from latentbold.study.analyses import BehaviourTest
 
 Row = dict[str, Any]

@@ -12,6 +12,7 @@ from latentbold.behaviour.inputs import TrialTable, input_expressions, is_code, 
 from latentbold.behaviour.latents import check_names, learner_noise
 from latentbold.behaviour.learners import Learner, in_order, learners, open_choices
 from latentbold.behaviour.stored import PARTICIPANT, by_participant
+from latentbold.behaviour.summaries import levels
 from latentbold.errors import InputError, listing, located, match_name
 from latentbold.expressions import columns_used, holds
 from latentbold.models import engine
@@ -64,6 +65,10 @@ def check_trials(
             with _noted(problems, participant):
                 tables[participant] = trial_table(events, rules, model)
                 example = scored_learners(tables[participant], rules, model)[0]
+        if tables:
+            with _noted(problems), located("behaviour.by"):
+                groups = pd.concat(own.groups for own in tables.values())
+                levels(rules.by + rules.parameters_by, groups.drop_duplicates())
         if tables and not rules.options:
             problems += _stray_choices(tables, rules, model)
             problems += _stray_codes(table, rules, model)

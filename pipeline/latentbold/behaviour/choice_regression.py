@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from latentbold.behaviour.summaries import levels, mean_with_interval, measured, selected
+from latentbold.behaviour.summaries import (
+    is_original,
+    levels,
+    mean_with_interval,
+    measured,
+    selected,
+)
 from latentbold.errors import InputError
 from latentbold.expressions import evaluate, holds
 from latentbold.study.regressions import ChoiceRegression
@@ -63,7 +69,7 @@ def terms(regression: ChoiceRegression, trials: pd.DataFrame) -> pd.DataFrame:
 
 def choice_weights(regression: ChoiceRegression, rows: pd.DataFrame) -> pd.DataFrame:
     """Columns participant_id, level, term, lag, weight (log odds), n_trials and problem."""
-    trials = rows[holds(regression.trials, rows)]
+    trials = rows[holds(regression.trials, rows) & is_original(rows)]
     x, y = terms(regression, trials), measured(regression.response, trials)
     if (other := (y.notna() & ~y.isin([0, 1])).to_numpy()).any():
         raise InputError(

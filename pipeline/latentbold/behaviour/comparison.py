@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
+from latentbold.behaviour.inputs import gaps_filled
 from latentbold.behaviour.records import ParticipantFit, draper
 from latentbold.behaviour.stored import PARTICIPANT
 from latentbold.errors import located
@@ -22,7 +23,7 @@ def subset_fits(
 ) -> list[dict[str, object]]:
     """Each learner's score on each subset that holds any of its trials, without refitting."""
     scores = events[fit.model.column(TRIAL_LOG_LIKELIHOOD)]
-    rows = []
+    events, rows = gaps_filled(events, fit.rules), []
     for subset, condition in subsets.items():
         with located(f"behaviour.subsets.{subset}"):
             inside = holds(condition, events) & scores.notna()

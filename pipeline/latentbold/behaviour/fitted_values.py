@@ -35,8 +35,9 @@ def fitted_values(fitted: FittedModel) -> pd.DataFrame:
 
 
 def _wide(model: str, long: pd.DataFrame, by: Sequence[str], pooled: Any) -> pd.DataFrame:
-    each = [long.assign(level=levels(by, long))] if by else []
-    long = pd.concat([long.assign(level=ALL), *each], ignore_index=True)
+    # Without `by`, or for a level that is itself called `all`, only the pooled value has a name.
+    each = long.assign(level=levels(by, long))
+    long = pd.concat([long.assign(level=ALL), each[each["level"] != ALL]], ignore_index=True)
     pairs = zip(long["parameter"], long["level"], strict=True)
     names = [covariate_name(f"{model}_{value}", level) for value, level in pairs]
     return long.assign(name=names).pivot_table(

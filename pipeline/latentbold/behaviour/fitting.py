@@ -23,6 +23,7 @@ from latentbold.models.loader import ModelLike, load_model
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD, Model
 from latentbold.progress import tracked
 from latentbold.study.behaviour import HIERARCHICAL, TrialRules
+from latentbold.study.problems import validated
 
 
 def fit(
@@ -40,7 +41,7 @@ def fit(
         The column that names the participant. A table without `participant_id` is one person's.
     **keys
         As in the study file's `behaviour` section: trials, columns, by, parameters_by, reset,
-        scored, trial_id, options, missed and method.
+        scored, trial_id, options, missed, method and sampling.
 
     Returns
     -------
@@ -48,7 +49,7 @@ def fit(
         With `fits`, `parameters`, `latents(table)` and `save(folder)`.
     """
     model = load_model(model)
-    rules = TrialRules(**keys).for_model(model.choice)
+    rules = validated(TrialRules, keys).for_model(model.choice)
     # Keys for other models' inputs may pass, so that one mapping serves several.
     unmapped = set(model.columns) - set(rules.columns)
     for name in set(map(str.casefold, rules.columns)) - set(model.columns):

@@ -120,6 +120,15 @@ def trial_table(events: pd.DataFrame, rules: TrialRules, model: Model) -> TrialT
     return table
 
 
+def gaps_filled(events: pd.DataFrame, rules: TrialRules) -> pd.DataFrame:
+    """The events, with n/a in a trial's rows filled from its others that the model sees."""
+    if rules.trial_id is None:
+        return events
+    seen = holds(rules.trials, events).to_numpy()
+    firsts = events[seen].groupby(_trial_numbers(events, seen, rules)[seen]).transform("first")
+    return events.where(events.notna(), firsts)
+
+
 def is_code(values: pd.Series, codes: list[str]) -> pd.Series:
     """Where the values are among the codes, in any letter case."""
     wanted, found = {label(code).casefold() for code in codes}, labels(values)

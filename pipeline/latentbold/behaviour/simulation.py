@@ -19,6 +19,7 @@ from latentbold.models.noise import Noise
 from latentbold.models.trial import Reaction, Trials
 from latentbold.seeds import seed_from
 from latentbold.study.behaviour import TrialRules
+from latentbold.study.problems import validated
 
 
 def simulate(
@@ -69,7 +70,7 @@ def simulate(
     reactions = {match_name(name, numeric, "numeric input"): f for name, f in reactions.items()}
     if model.precompute and reactions:
         raise InputError(f"{model.name} precomputes from its inputs, so none can react.")
-    rules = TrialRules(options=list(map(str, options)), by=list(by), reset=list(reset))
+    rules = validated(TrialRules, {"options": list(map(str, options)), "by": by, "reset": reset})
     values = model.vector(parameters)[None]
     answers = np.ones(len(schedule), bool) if missed is None else ~np.asarray(missed, bool)
     given = schedule.reindex(columns=list(reactions)).astype(float)

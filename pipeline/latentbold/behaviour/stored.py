@@ -15,12 +15,15 @@ from latentbold.behaviour.posterior import Posterior, read_posterior
 from latentbold.behaviour.records import (
     NOT_CONVERGED,
     Index,
+    Level,
     ModelRecord,
     ParticipantFit,
     draper,
+    estimates_of,
     read_record,
 )
-from latentbold.errors import InputError, located, suggestion
+from latentbold.dataset.labels import Roster, participant_id
+from latentbold.errors import InputError, located, match_name
 from latentbold.files import read_text, write_json
 from latentbold.models.catalogue import is_file
 from latentbold.study.behaviour import HIERARCHICAL, ModelChoice, TrialRules
@@ -33,6 +36,7 @@ PARTICIPANT = "participant_id"
 SOLE_PARTICIPANT = "participant"
 INDEX_FILE, POSTERIOR = "model.json", "posterior"
 Statistic = Literal["mean", "median"]
+STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median}
 
 logger = logging.getLogger(__name__)
 
@@ -108,12 +112,17 @@ class FittedModel:
         """
         from latentbold.behaviour.latents import latents_at
 
-        model = self._code()
-        pieces = []
-        for name, events in by_participant(table.reset_index(drop=True), participant).items():
+        model, sample = self._code(), by_participant(table.reset_index(drop=True), participant)
+        if SOLE_PARTICIPANT in sample and SOLE_PARTICIPANT not in self.participants:
+            raise InputError(
+                f"the table has no column {PARTICIPANT}. Add it, or name the one that holds the "
+                "participants, as in participant='subject'."
+            )
+        pooled, pieces = self._pooled(group) if group else None, []
+        for name, events in sample.items():
             with located(name):
-                estimates = self._estimates(name, group)
-                pieces.append(latents_at(events, self.rules, model, name, estimates))
+                who = name if pooled else self._fitted_as(name)
+                pieces.append(latents_at(events, self.rules, model, who, pooled or self._own(who)))
         return pd.concat(pieces).sort_index().set_axis(table.index)
 
     def save(self, folder: str | Path) -> None:
@@ -128,26 +137,26 @@ class FittedModel:
         index = Index(model=self.model, rules=self.rules, participants=list(self.participants))
         write_json(folder / INDEX_FILE, index.model_dump(mode="json"))
 
-    def _estimates(self, name: str, group: Statistic | None) -> dict[tuple[str, ...], np.ndarray]:
-        """Parameter vectors by their levels of `by` and `parameters_by`."""
-        if group:
-            chosen = list(self.participants)
-        else:
-            chosen = [own for own in self.participants if _bare(own) == _bare(name)]
-        if not chosen:
-            raise InputError(
-                f"no such participant was fitted. {suggestion(name, self.participants)}"
-            )
-        if self.posterior and not group:
+    def _fitted_as(self, label: str) -> str:
+        """Fits made in Python keep the table's own labels, which need not be in BIDS form."""
+        if label in self.participants:
+            return label
+        names = {participant_id(name): name for name in self.participants}
+        return names[Roster(names).require(label)]
+
+    def _own(self, participant: str) -> dict[Level, np.ndarray]:
+        if self.posterior:
             free = [n for n, declared in self.model.parameters.items() if declared["fixed"] is None]
-            return self.posterior.of(chosen[0], free)
-        vectors: dict[tuple[str, ...], list[list[float]]] = {}
-        for learner in (learner for own in chosen for learner in self.participants[own].learners):
-            for cell in learner.cells:
-                key = (*learner.level.values(), *cell.level.values())
-                vectors.setdefault(key, []).append(list(cell.parameters.values()))
-        statistic: Any = np.median if group == "median" else np.mean
-        return {key: statistic(values, axis=0) for key, values in vectors.items()}
+            return self.posterior.of(participant, free)
+        return estimates_of(self.participants[participant])
+
+    def _pooled(self, name: str) -> dict[Level, np.ndarray]:
+        statistic = STATISTICS[match_name(name, STATISTICS, "group statistic")]
+        sample = list(map(estimates_of, self.participants.values()))
+        return {
+            level: statistic([own[level] for own in sample if level in own], axis=0)
+            for level in set().union(*sample)
+        }
 
     def _code(self) -> "Model":
         from latentbold.models.loader import load_model
@@ -221,7 +230,3 @@ def by_participant(table: pd.DataFrame, participant: str = PARTICIPANT) -> dict[
         raise InputError(f"{place}: {participant} is n/a. Name the participant on every row.")
     names = labels(names) if pd.api.types.is_numeric_dtype(names) else names.astype(str).str.strip()
     return dict(iter(table.groupby(names.to_numpy(), sort=False)))
-
-
-def _bare(participant: str) -> str:
-    return participant.removeprefix("sub-")

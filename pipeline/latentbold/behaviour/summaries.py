@@ -59,9 +59,14 @@ def selected(where: str | None, rows: pd.DataFrame) -> pd.Series:
     """The rows that meet the condition, with exactly duplicated events counted once."""
     if not (wanted := holds(where, rows)).any():
         raise InputError(f"no row meets `where: {where}`.")
+    return wanted & is_original(rows)
+
+
+def is_original(rows: pd.DataFrame) -> np.ndarray:
+    """False on an exact duplicate of an earlier event."""
     # A fit gives a trial's log likelihood to the first of its rows only.
     original = originals(rows.drop(columns=TRIAL_LOG_LIKELIHOOD, errors="ignore"))
-    return wanted & (original == np.arange(len(rows)))
+    return original == np.arange(len(rows))
 
 
 def summarise(summary: Summary, rows: pd.DataFrame) -> pd.DataFrame:
@@ -81,6 +86,11 @@ def summarise(summary: Summary, rows: pd.DataFrame) -> pd.DataFrame:
     if trials.empty:
         raise InputError(f"'{summary.value}' is n/a on every row. Check `value` and `where`.")
     if summary.by:
+        if (trials["level"] == ALL).any():
+            raise InputError(
+                f"`by` has a level '{ALL}', which here stands for every row. Rename it under "
+                "events.recode."
+            )
         trials = pd.concat([trials.assign(level=ALL), trials], ignore_index=True)
     keys = ["participant_id", "level"]
     cells = trials.groupby(keys, sort=False)

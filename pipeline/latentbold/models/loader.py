@@ -18,6 +18,7 @@ from latentbold.models.mistakes import explained
 from latentbold.models.model import Model, adjusted
 from latentbold.models.trial import Trial
 from latentbold.study.behaviour import MOST_POPULATIONS, ModelChoice
+from latentbold.study.problems import validated
 
 ModelLike = Model | ModelChoice | str | Path | dict[str, Any]
 SWITCHES = ("MISSED_TRIALS_TEACH", "DIFFERENTIABLE", "POPULATIONS", "RANDOM")
@@ -28,7 +29,7 @@ def load_model(model: ModelLike) -> Model:
     """A model from its built-in name, its file, or an entry of `behaviour.models`."""
     if isinstance(model, Model):
         return model
-    choice = model if isinstance(model, ModelChoice) else ModelChoice.model_validate(model)
+    choice = model if isinstance(model, ModelChoice) else validated(ModelChoice, model)
     return _load(choice.model_dump_json(), *map(read_text, choice.files))
 
 

@@ -6,7 +6,8 @@ import pandas as pd
 from latentbold import layout
 from latentbold.behaviour.posterior import CONVERGED, TABLES, posterior_table
 from latentbold.behaviour.predictive import CHOICES, COMPARED, compare
-from latentbold.behaviour.stored import PARTICIPANT
+from latentbold.behaviour.stored import PARTICIPANT, read_fits
+from latentbold.models.model import TRIAL_LOG_LIKELIHOOD
 from latentbold.tables import read_table, stack, write_table
 
 
@@ -28,7 +29,8 @@ def run(*, models: list[str], baselines: list[str], participants: list[str]) -> 
 
 def _guesses(model: str, participant: str) -> pd.DataFrame:
     events = read_table(layout.latent_events(model, participant)).reset_index(drop=True)
-    scores = events["trial_log_likelihood"].dropna()
+    record = read_fits(layout.BEHAVIOUR / model, [participant]).model
+    scores = events[record.column(TRIAL_LOG_LIKELIHOOD)].dropna()
     names = {"model": model, PARTICIPANT: participant, "observed": CHOICES, "row": scores.index}
     return pd.DataFrame(
         names | dict.fromkeys(["lppd", "waic", "loo"], scores) | {"pareto_k": np.nan}

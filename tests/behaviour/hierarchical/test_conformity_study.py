@@ -12,6 +12,7 @@ from scipy.special import expit
 from latentbold.behaviour.stored import load_fit
 from latentbold.errors import InputError
 from latentbold.plan.checks import require_sound
+from latentbold.plan.job import Job
 from latentbold.plan.plan import Plan
 from latentbold.resources import study_files
 from latentbold.seeds import seed_from
@@ -151,4 +152,4 @@ def test_held_out_trials_are_scored_by_a_fit_to_the_others(results):
 def test_mistakes_are_found_before_any_job(dataset, tmp_path, changes, words):
     with pytest.raises(InputError, match=words):
         study = read_study(study_file(tmp_path, bids_dir=str(dataset), **changes))
-        require_sound(Plan(study), images=False)
+        require_sound(Plan(study), [Job("fit_hierarchical", {})])

@@ -41,7 +41,7 @@ def _beside_truth(
 ) -> Rows:
     """A row per parameter and level; a shared parameter has only one."""
     rows = {}
-    for fit, cell in ((fit, cell) for fit in fits for cell in fit.cells):
+    for fit, cell in ((one, own) for one in fits for own in one.cells):
         level = (*fit.level.values(), *cell.level.values())
         for (name, recovered), true in zip(cell.parameters.items(), truth[level], strict=True):
             label = ALL if name in plausible.model.shared else "_".join(level) or ALL
