@@ -49,10 +49,13 @@ def _with_bundled_profile(arguments: list[str]) -> list[str]:
 def check(study: Path) -> None:
     """List every problem with a study's inputs, without reading image data."""
     from latentbold.plan.checks import require_sound
+    from latentbold.plan.output import check_output_dir
     from latentbold.plan.plan import Plan
     from latentbold.study.reading import read_study
 
     plan = Plan(read_study(study))
+    with plan.cohort.collecting():
+        check_output_dir(plan.study)
     for record in plan.cohort.left_out:
         print(f"Left out: {record.participant_id}, {record.what}: {record.reason}")
     require_sound(plan)

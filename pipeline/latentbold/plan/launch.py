@@ -14,6 +14,7 @@ from snakemake.logging import logger
 
 from latentbold import layout
 from latentbold.errors import InputError, listing
+from latentbold.plan.checks import require_sound
 from latentbold.plan.console import OneLinePerJob
 from latentbold.plan.job import Job
 from latentbold.plan.output import check_output_dir, claim_output_dir
@@ -47,7 +48,7 @@ def open_plan(workflow: Any) -> Plan:
         check_output_dir(study)
         plan = Plan(study)
         if plan.cohort.problems:
-            _check(plan, images=True)
+            require_sound(plan)
         claim_output_dir(study.output_dir)
     output = workflow.output_settings
     if not (output.dryrun or output.verbose or output.printshellcmds):
@@ -65,21 +66,15 @@ def _simulate_demo(folder: Path) -> None:
     unfinished.rename(folder)
 
 
-def _check(plan: Plan, images: bool) -> None:
-    from latentbold.plan.checks import require_sound
-
-    require_sound(plan, images)
-
-
 def before_first_job(plan: Plan, workflow: Any) -> None:
-    stages = [job.params.job.job.stage for job in workflow.dag.needrun_jobs() if job.params]
+    jobs = [job.params.job.job for job in workflow.dag.needrun_jobs() if job.params]
     if workflow.local_exec:
-        preload(stages)
+        preload(job.stage for job in jobs)
         # Snakemake's limit on submissions is meant for clusters. It also leaves a timer behind
         # every finished job, which in a large study ends up taking a whole core.
         workflow.scheduler.job_rate_limiter = None
     with _stopping_on_mistakes():
-        _check(plan, images="prepare" in stages or "first_level" in stages)
+        require_sound(plan, jobs)
     shutil.rmtree(layout.UNFINISHED, ignore_errors=True)  # what a killed run left
     in_use = [Path(path) for job in workflow.dag.jobs for path in job.output]
     if moved := set_aside_superseded(plan, in_use):

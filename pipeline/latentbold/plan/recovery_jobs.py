@@ -1,12 +1,9 @@
-"""The jobs that put the fitted models to the test, and the checks on what they are asked."""
+"""The jobs that put the fitted models to the test."""
 
 from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
-
 from latentbold import layout
-from latentbold.errors import InputError, located
 from latentbold.plan.behaviour_jobs import BehaviourJobs
 from latentbold.plan.imaging_jobs import ImagingJobs
 from latentbold.plan.job import Job
@@ -38,7 +35,7 @@ class RecoveryJobs:
         arguments = {
             "source": self.behaviour.source,
             "model": model,
-            "rivals": self._rivals,
+            "rivals": self.rivals,
             "outcomes": self.settings.outcome_rules,
             "ranges": self._ranges(model),
             "simulations": self.settings.simulations,
@@ -49,7 +46,7 @@ class RecoveryJobs:
                 if model in self.behaviour.models_of(curve.models)
             },
         }
-        files = [file for choice, _ in self._rivals.values() for file in choice.files]
+        files = [file for choice, _ in self.rivals.values() for file in choice.files]
         return Job("recover", arguments, self.behaviour.fit_dirs(model), files)
 
     def summary(self) -> Job:
@@ -81,21 +78,8 @@ class RecoveryJobs:
         ]
         return Job("regressor_similarity", arguments, after, choice.files)
 
-    def check(self, events: dict[str, pd.DataFrame]) -> None:
-        """Raise for what would stop the simulations, given everyone's sound events."""
-        from latentbold.behaviour.recovery.plausible import checked_ranges
-        from latentbold.behaviour.recovery.player import cast
-        from latentbold.models.loader import load_model
-
-        if not self.models:
-            raise InputError("recovery.models: every model is a joint one. List those to play.")
-        for name, ranges in self.settings.ranges.items():
-            with located(f"recovery.ranges.{name}"):
-                checked_ranges(load_model(self.study.model_named(name)), ranges)
-        cast(events, self._rivals, self.settings.outcome_rules, self.study.events.derive)
-
     @cached_property
-    def _rivals(self) -> dict[str, tuple[ModelChoice, TrialRules]]:
+    def rivals(self) -> dict[str, tuple[ModelChoice, TrialRules]]:
         """Simulated participants are refitted one by one, so a hierarchical model's by MAP."""
         assert self.study.behaviour
         rivals = {}

@@ -2,10 +2,7 @@
 
 from pathlib import Path
 
-import pandas as pd
-
 from latentbold.errors import located
-from latentbold.expressions import columns_used
 from latentbold.plan.behaviour_jobs import BehaviourJobs
 from latentbold.plan.imaging_jobs import ImagingJobs, label_tables
 from latentbold.plan.job import Job
@@ -28,15 +25,6 @@ class TrialwiseJobs:
         arguments = {"name": name, "settings": settings, "source": self.behaviour.source}
         after = self.behaviour.fit_dirs(*filter(None, [settings.model]))
         return Job("choice_regression", arguments, after)
-
-    def check_regression(
-        self, name: str, events: pd.DataFrame | None, latents: dict[str, list[str]]
-    ) -> None:
-        settings = self.regression_settings(name)
-        if events is not None and (not settings.model or settings.model in latents):
-            columns = [*events.columns, *latents.get(settings.model or "", [])]
-            for expression in filter(None, settings.expressions):
-                columns_used(expression, columns)
 
     def time_course(self, name: str) -> Job:
         study, imaging = self.study, self.imaging

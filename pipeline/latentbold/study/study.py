@@ -149,6 +149,10 @@ class Study(Section):
     def models(self) -> dict[str, ModelChoice]:
         return {model.name: model for model in self.behaviour.models} if self.behaviour else {}
 
+    @property
+    def contrasts(self) -> dict[str, list[str]]:
+        return {name: list(glm.contrasts) for name, glm in self.glms.items()}
+
     def model_named(self, name: str) -> ModelChoice:
         """A model by its name or, as `behaviour.models` may list it, its file's."""
         stem = Path(name).stem if name.endswith(".py") else name

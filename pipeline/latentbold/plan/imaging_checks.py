@@ -1,0 +1,77 @@
+"""Problems with images and GLMs, found without reading image data."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from latentbold.dataset.runs import Run
+from latentbold.dataset.scan import Scan, read_scan
+from latentbold.errors import InputError, listing, located
+from latentbold.files import require
+from latentbold.glm.checks import check_contrasts, check_glm, regressor_names
+from latentbold.plan.inspection import Inspection
+
+
+def check_glms(found: Inspection, names: Iterable[str], need_images: bool) -> None:
+    timed = not need_images or _has_images(found)
+
+    @cache
+    def scan(run: Run) -> Scan | None:
+        with found.collecting():
+            return read_scan(run, found.study.first_level) if timed else None
+        return None
+
+    for name in names:
+        glm = found.study.glms[name]
+        with found.collecting(), located(f"glms.{name}"):
+            _check_glm(found, name, scan)
+        for key, event in glm.events.items():
+            found.check_spelling(f"glms.{name}.events.{key}", event.where, glm.task)
+    for name in found.study.comparisons:
+        with found.collecting():
+            found.plan.imaging.compared(name)
+
+
+def _has_images(found: Inspection) -> bool:
+    """Whether the derivatives hold images at all. A run that lacks its own is a problem too."""
+    assert found.cohort.dataset
+    try:
+        found.cohort.dataset.require_images()
+    except InputError as error:
+        found.problems.append(str(error))
+        return False
+    for run in found.plan.imaging.runs.values():
+        with found.collecting():
+            if run.bold is None:
+                raise InputError(
+                    f"{run.stem} has no preprocessed BOLD in space {found.study.space}. "
+                    "Preprocess it, or list it under exclude.runs."
+                )
+            require(run.mask or run.bold)
+    return True
+
+
+def _check_glm(found: Inspection, name: str, scan_of: Callable[[Run], Scan | None]) -> None:
+    glm, task = found.study.glms[name], found.plan.imaging.tasks[name]
+    if glm.model and task != (fitted := found.cohort.task_named(None)):
+        raise InputError(
+            f"its model is fitted to task '{fitted}', so has no latent variables in task "
+            f"'{task}'. Remove `model` or `task`."
+        )
+    if (latents := found.latents(glm.model)) is None:
+        return
+    events, regressors = found.events(task), set()
+    affected: dict[str, list[str]] = {}
+    for participant, runs in found.cohort.imaged(task).items():
+        scans = list(filter(None, map(scan_of, runs)))
+        if participant in events:
+            regressors |= regressor_names(glm, events[participant], latents)
+            for problem in check_glm(glm, events[participant], scans, latents):
+                affected.setdefault(problem, []).append(participant)
+    problems = []
+    for problem, participants in affected.items():
+        named = participants[0] in problem or len(participants) == len(events)
+        problems.append(problem if named else f"{problem} ({listing(participants, 5)})")
+    # A misspelt modulator would only show again in every contrast that names it.
+    if events and not any("no column" in problem for problem in affected):
+        problems += check_contrasts(glm, regressors)
+    found.problems += [f"glms.{name}.{problem}" for problem in problems]

@@ -1,0 +1,52 @@
+"""What the checks read of a study, each thing once, and the problems that they find."""
+
+from functools import cache
+
+import pandas as pd
+
+from latentbold.errors import InputError, located
+from latentbold.expressions import columns_used, require_spelling
+from latentbold.plan.plan import Plan
+from latentbold.tables import stack
+
+
+class Inspection:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.study, self.cohort = plan, plan.study, plan.cohort
+        self.problems, self.collecting = self.cohort.problems, self.cohort.collecting
+        self._read, self.latents = cache(self._events_of), cache(self._latents)
+        self.everyone = cache(self._everyone)
+
+    def events(self, task: str | None = None) -> dict[str, pd.DataFrame]:
+        """The rows of each participant whose events can be read; by default of the study's task."""
+        return self._read(self.cohort.task_named(task))
+
+    def check_spelling(self, key: str, condition: str | None, task: str | None = None) -> None:
+        if not condition or (rows := self.everyone(task)) is None:
+            return
+        try:
+            columns_used(condition, rows.columns)
+        except InputError:
+            return  # it reads a latent variable, or its mistake is listed already
+        with self.collecting(), located(key):
+            require_spelling(condition, rows)
+
+    def _events_of(self, task: str) -> dict[str, pd.DataFrame]:
+        source, read = self.cohort.source(task), {}
+        for participant in source.participants:
+            with self.collecting():
+                read[participant] = source.read(participant)
+        return read
+
+    def _everyone(self, task: str | None) -> pd.DataFrame | None:
+        return stack(events.values()) if (events := self.events(task)) else None
+
+    def _latents(self, model: str | None) -> list[str] | None:
+        """The columns that a model adds to the events; None if its file is at fault."""
+        if model is None:
+            return []
+        from latentbold.models.loader import load_model
+
+        with self.collecting():
+            return list(load_model(self.study.model_named(model)).exported)
+        return None
