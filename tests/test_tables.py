@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from latentbold.errors import InputError
-from latentbold.tables import label, read_table, stack, write_table
+from latentbold.tables import label, read_table, stack, write_matrix, write_table
 
 CLEAN = "onset\ttrial type\tchosen\n1.5\tgo on\t2\n12.25\tstop\tn/a\n20\tgo on\t-1\n"
 SAVED_AS = {
@@ -103,3 +103,11 @@ def test_codes_have_one_spelling():
 def test_runs_whose_headers_differ_in_case_share_columns():
     stacked = stack([pd.DataFrame({"RT": [1]}), pd.DataFrame({"rt": [2]})])
     assert stacked.to_dict("list") == {"RT": [1, 2]}
+
+
+def test_a_matrix_is_read_back_to_the_last_bit(tmp_path, rng):
+    values = rng.standard_normal((50, 3)) * 10.0 ** rng.integers(-300, 300, (50, 3))
+    write_matrix(tmp_path / "design.tsv", pd.DataFrame(values, columns=["a", "=b", "c"]), {})
+    read = read_table(tmp_path / "design.tsv")
+    assert list(read) == ["a", "=b", "c"]
+    np.testing.assert_array_equal(read, values)

@@ -1,6 +1,8 @@
 """The AR(1) coefficient of the noise, from residuals that understate it."""
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
+from scipy import fft
 
 from latentbold.dataset.images import unmask
 from latentbold.dataset.smoothing import Smoother
@@ -26,21 +28,22 @@ def expected_autocorrelation(basis: np.ndarray) -> np.ndarray:
     of R and RSR matter, and those are cross-correlations of columns.
     """
     n = len(basis)
+    padded = 2 * fft.next_fast_len(n, real=True)
+    spectra = fft.rfft(basis.T, padded)
 
-    def diagonal_sums(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Of left @ right.T, with each lag's upper and lower diagonal added."""
-        spectrum = np.fft.rfft(left, 2 * n, axis=0) * np.fft.rfft(right, 2 * n, axis=0).conj()
-        sums = 2 * np.fft.irfft(spectrum.real.sum(axis=1))[:n]
+    def diagonal_sums(others: np.ndarray) -> np.ndarray:
+        """Of Q times the columns with these spectra, adding each lag's upper and lower diagonal."""
+        sums = 2 * fft.irfft((spectra * others.conj()).real.sum(axis=0))[:n]
         sums[0] /= 2
         return sums
 
     shifted = neighbour_sums(basis)
-    variance = -diagonal_sums(basis, basis)
+    variance = -diagonal_sums(spectra)
     variance[0] += n
-    covariance = diagonal_sums(basis, basis @ (basis.T @ shifted) - 2 * shifted)
+    covariance = diagonal_sums(fft.rfft((shifted.T @ basis) @ basis.T - 2 * shifted.T, padded))
     covariance[1] += 2 * (n - 1)
-    correlations = COEFFICIENTS[:, None] ** np.arange(n)
-    return (correlations @ covariance) / (2 * correlations @ variance)
+    lagged, total = polyval(COEFFICIENTS, np.column_stack([covariance, variance]))
+    return lagged / (2 * total)
 
 
 def corrected(autocorrelation: np.ndarray, basis: np.ndarray) -> np.ndarray:

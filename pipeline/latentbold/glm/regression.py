@@ -2,15 +2,15 @@
 
 One float32 pass takes the ordinary residuals r on the design's orthonormal basis Q. For the
 whitening matrix W of a coefficient ρ, the whitened fit differs from the ordinary one by Gg, where
-G = (Q'W'WQ)⁻¹ comes from nilearn's `ARModel` and g = Q'W'Wr = −ρQ'Sr − ρ²qₙrₙ. So the data
-themselves are never whitened, and the result is that of `ARModel.fit`.
+G⁻¹ = Q'W'WQ = (1 + ρ²)I − ρQ'SQ − ρ²qₙqₙ' and g = Q'W'Wr = −ρQ'Sr − ρ²qₙrₙ. Here S sums each
+volume's neighbours, and n is the last volume. So nothing is ever whitened, and the result is that
+of nilearn's `ARModel.fit`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from nilearn.glm import ARModel
 
 from latentbold.dataset.prepared import Prepared
 from latentbold.glm import noise
@@ -55,7 +55,8 @@ def fit_series(
 ) -> RunFit:
     """Fit (volumes, voxels); `contrasts` has a row of weights of the basis for each."""
     (n_volumes, rank), n_voxels = basis.shape, series.shape[1]
-    q, shifted = basis.astype(np.float32), noise.neighbour_sums(basis).astype(np.float32)
+    neighbours = noise.neighbour_sums(basis)
+    q, shifted = basis.astype(np.float32), neighbours.astype(np.float32)
     effects = np.empty((len(contrasts), n_voxels))
     overlaps = np.empty((n_voxels, rank), np.float32)
     squares, products, last = np.empty((3, n_voxels))
@@ -74,9 +75,10 @@ def fit_series(
     squares = squares * (1 + rho**2) - 2 * rho * products - (rho * last) ** 2
     coefficients, bins = np.unique(rho, return_inverse=True)
     unscaled = np.empty((len(coefficients), len(contrasts), len(contrasts)))
+    identity, lagged, end = np.eye(rank), basis.T @ neighbours, np.outer(basis[-1], basis[-1])
     for index, coefficient in enumerate(coefficients):
         voxels = np.flatnonzero(bins == index)
-        inverse = ARModel(basis, coefficient).normalized_cov_beta
+        inverse = np.linalg.inv(identity - coefficient * lagged + coefficient**2 * (identity - end))
         gradient = -coefficient * overlaps[voxels] - np.outer(
             coefficient**2 * last[voxels], basis[-1]
         )

@@ -17,7 +17,7 @@ from latentbold.glm.outputs import COLUMNS, design_file, table_file
 from latentbold.glm.trials import PPI_PREFIX, SEED, Trials, collect_trials
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
-from latentbold.tables import read_table, write_table
+from latentbold.tables import read_table, write_matrix, write_table
 
 
 def run(
@@ -71,7 +71,7 @@ def write_designs(
             | dict.fromkeys(design.drift, "Drift or constant.")
         )
         path = design_file(folder, f"{participant}_{design.scan.name}")
-        write_table(path, design.matrix, descriptions)
+        write_matrix(path, design.matrix, descriptions)
     tables = {
         "contrasts": diagnostics.contrast_table(glm.contrasts, plans),
         "runs": pd.concat([diagnostics.run_table(designs, trials), image_facts], axis=1),
