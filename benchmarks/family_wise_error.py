@@ -12,10 +12,10 @@ from scipy import ndimage, stats
 from latentbold.glm.group import regression
 from latentbold.glm.group.design import build_design
 from latentbold.glm.group.effects import Stack
-from latentbold.glm.group.permutation import WHOLE_BRAIN, permutation_test
+from latentbold.glm.group.permutation import permutation_test
 from latentbold.roi.selection import Selection
 from latentbold.seeds import seed_from
-from latentbold.study.group import Group, Hypothesis
+from latentbold.study.group import WHOLE_BRAIN, Group, Hypothesis
 from latentbold.study.rois import Functional
 
 ALPHA = 0.05

@@ -16,6 +16,9 @@ from latentbold.study.rois import Effect, Roi, require_common_voxels, rois_neede
 # Selecting at z = 3 shifts a contrast that correlates this much by 0.3 standard errors.
 NEGLIGIBLE_CORRELATION = 0.1
 
+Tested = tuple[Effect, ...] | str
+"""An effect, the two of a paired difference, or the name of a task whose series are tested."""
+
 
 class Regions:
     """Each ROI is worked out once per grid."""
@@ -43,16 +46,16 @@ class Regions:
                 )
         return self._common[key]
 
-    def circularity(self, name: str, tested: tuple[Effect, ...]) -> str | None:
-        """Why a test of this effect, or difference of effects, in this ROI gets no p-value."""
+    def circularity(self, name: str, tested: Tested) -> str | None:
+        """Why a test in this ROI gets no p-value."""
         for part, roi in rois_needed([name], self.rois).items():
             for selecting in () if roi.leaves_one_out else roi.selected_by:
                 if reason := self.dependence(self.effects.find(selecting), tested):
                     return f"No p-value: {part} was selected from {reason}."
         return None
 
-    def inflation(self, name: str, tested: tuple[Effect, ...]) -> float:
-        """The factor by which leave-one-out selection widens the error of this effect's mean."""
+    def inflation(self, name: str, tested: Tested) -> float:
+        """The factor by which leave-one-out selection widens the error of a mean."""
         factors = [
             self.selection(part)[0].inflation
             for part, roi in rois_needed([name], self.rois).items()
@@ -76,26 +79,33 @@ class Regions:
             within = self.on(match_name(rule.within, self.rois, "ROI"), stack.affine)
         return Selection(stack, rule, within, seed_from("roi", effect)), participants
 
-    def _dependence(self, selecting: Effect, tested: tuple[Effect, ...]) -> str | None:
+    def _dependence(self, selecting: Effect, tested: Tested) -> str | None:
         """Words for how the tested effect shares noise with the selecting one, if it does.
 
         Contrast weights cannot tell: orthogonal weights on correlated regressors, and two GLMs of
         the same runs, share noise too. So measure the correlation across participants.
         """
+        task, same_task = self.effects.glms[selecting.glm].task, f"{selecting}, in the same task"
+        if isinstance(tested, str):
+            return same_task if tested == task else None
         if selecting in tested:
             return f"{selecting} itself"
-        tasks = {self.effects.glms[effect.glm].task for effect in tested}
-        if self.effects.glms[selecting.glm].task not in tasks:
+        if all(self.effects.glms[effect.glm].task != task for effect in tested):
             return None
         shared, _ = self.effects.sample([selecting, *tested])
         if len(shared) < 3:
-            return f"{selecting}, in the same task" if shared else None
+            return same_task if shared else None
         r = _mean_correlation(
             self.effects.stack((selecting,), shared), self.effects.stack(tested, shared, selecting)
         )
         if abs(r) <= NEGLIGIBLE_CORRELATION:
             return None
         return f"{selecting}, whose estimates correlate with these (r = {r:.2f})"
+
+
+def inflation_note(inflation: float) -> str | None:
+    words = f"Standard error × {inflation:.2f}, as leave-one-out folds share participants."
+    return words if inflation > 1 else None
 
 
 def _mean_correlation(first: Stack, second: Stack) -> float:

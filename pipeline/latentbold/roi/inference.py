@@ -8,14 +8,9 @@ import pandas as pd
 
 from latentbold.errors import located
 from latentbold.glm.group import regression
-from latentbold.glm.group.design import (
-    DESIGN_COLUMNS,
-    Design,
-    TooFewParticipants,
-    build_design,
-    describe_left_out,
-)
-from latentbold.roi.definitions import Regions
+from latentbold.glm.group.covariates import describe_left_out
+from latentbold.glm.group.design import DESIGN_COLUMNS, Design, TooFewParticipants, build_design
+from latentbold.roi.definitions import Regions, inflation_note
 from latentbold.study.group import MEAN, GroupTest
 from latentbold.study.rois import Effect
 
@@ -127,10 +122,7 @@ def _result(
         return result | WITHHELD | {"notes": circular}
     if pd.isna(result["t"]):
         return result | {"notes": "No p-value: the estimates do not vary between participants."}
-    if inflation > 1:
-        note = f"Standard error × {inflation:.2f}, as leave-one-out folds share participants."
-        return result | {"notes": note}
-    return result
+    return result | {"notes": inflation_note(inflation)}
 
 
 def _points(estimates: pd.Series, design: Design) -> pd.DataFrame:

@@ -9,14 +9,13 @@ from scipy.interpolate import CubicSpline
 from latentbold.errors import InputError, listing, located
 from latentbold.expressions import numbers
 from latentbold.glm.group.design import build_design
-from latentbold.glm.group.permutation import WHOLE_BRAIN, Correction, permutation_test
+from latentbold.glm.group.permutation import Correction, permutation_test
 from latentbold.glm.subspace import Subspace
 from latentbold.seeds import seed_from
-from latentbold.study.group import Group, Hypothesis
+from latentbold.study.group import ALPHA, WHOLE_BRAIN, Group, Hypothesis
 from latentbold.study.time_courses import MEAN, Window
 from latentbold.tables import column, labels
 
-ALPHA = 0.05
 FEWEST_SPARE_TRIALS = 2
 
 

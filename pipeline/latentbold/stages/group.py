@@ -9,20 +9,16 @@ import pandas as pd
 from latentbold import layout
 from latentbold.dataset.images import save_map
 from latentbold.errors import listing, located, match_name
-from latentbold.glm.group.analysis import ALPHA, RESULT_COLUMNS, analyse
-from latentbold.glm.group.design import (
-    DESIGN_COLUMNS,
-    TooFewParticipants,
-    build_design,
-    describe_left_out,
-)
+from latentbold.glm.group.analysis import RESULT_COLUMNS, analyse
+from latentbold.glm.group.covariates import describe_left_out
+from latentbold.glm.group.design import DESIGN_COLUMNS, TooFewParticipants, build_design
 from latentbold.glm.group.effects import Effects, FirstLevel, Stack, read_covariates
 from latentbold.glm.group.peaks import CLUSTER_COLUMNS
 from latentbold.roi.atlases import anatomical_label
 from latentbold.roi.definitions import Regions
 from latentbold.roi.spaces import is_mni
 from latentbold.seeds import seed_from
-from latentbold.study.group import MEAN, Group
+from latentbold.study.group import ALPHA, MEAN, Group
 from latentbold.study.rois import Effect, Roi
 from latentbold.tables import write_table
 

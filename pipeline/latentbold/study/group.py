@@ -10,6 +10,8 @@ from latentbold.study.rois import EffectName, glms_of
 from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section
 
 MEAN = "mean"
+WHOLE_BRAIN = "whole brain"
+ALPHA = 0.05
 MOST_PERMUTATIONS = 1_000_000
 
 Tail = Literal["both", "positive", "negative"]

@@ -114,8 +114,25 @@ def test_everyone_left_out_is_named(people):
     people.loc["sub-4", "site"] = None
     design = build_design(Hypothesis(design="age", where='site != "west"'), people[:7])
     assert design.participants == ["sub-1", "sub-5", "sub-7"]
-    west = 'not site != "west"'
+    west = 'fails site != "west"'
     assert design.left_out == {"sub-2": "no age", "sub-3": west, "sub-4": "no site", "sub-6": west}
+
+
+@pytest.mark.parametrize(
+    ("keys", "absent"),
+    [
+        ({"design": "self", "columns": {"self": "age > 40"}}, ["sub-2"]),
+        ({"design": "x", "columns": {"x": '"old" if age > 40 else "young"'}}, ["sub-2"]),
+        ({"design": "x", "columns": {"x": "a if missing(age) else age"}}, []),
+        ({"design": "x", "columns": {"x": "a if treated else age"}}, []),
+        ({"where": 'not missing(age) and site != "east"'}, ["sub-2", "sub-4"]),
+        ({"where": "missing(age) or age > 0"}, []),
+    ],
+)
+def test_an_unknown_value_puts_nobody_in_a_group(people, keys, absent):
+    people.loc["sub-2", "age"] = np.nan
+    people.loc["sub-4", "site"] = None
+    assert list(build_design(Hypothesis(**keys), people).left_out) == absent
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from tfce import tfce
 from latentbold.glm.group import regression
 from latentbold.glm.group.design import build_design
 from latentbold.glm.group.draws import Draws
-from latentbold.glm.group.permutation import WHOLE_BRAIN, permutation_test
+from latentbold.glm.group.permutation import permutation_test
 from latentbold.glm.group.scores import WelchScores, scores_for
-from latentbold.study.group import Group, Hypothesis
+from latentbold.study.group import WHOLE_BRAIN, Group, Hypothesis
 
 
 def run(maps, design, seed=0, threads=1, small=None, **settings):

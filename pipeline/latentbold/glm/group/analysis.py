@@ -13,11 +13,9 @@ from latentbold.errors import InputError
 from latentbold.glm.group.design import Design
 from latentbold.glm.group.effects import Stack
 from latentbold.glm.group.peaks import CLUSTER_COLUMNS, list_peaks
-from latentbold.glm.group.permutation import WHOLE_BRAIN, Inference, permutation_test
+from latentbold.glm.group.permutation import Inference, permutation_test
 from latentbold.glm.group.regression import fit, n_tails, oriented, p_values, z_scores
-from latentbold.study.group import Group
-
-ALPHA = 0.05
+from latentbold.study.group import ALPHA, WHOLE_BRAIN, Group
 
 RESULT_COLUMNS = {
     "df": "Degrees of freedom; for Welch's t, their median over voxels.",

@@ -7,9 +7,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from latentbold.errors import InputError, listing, located, match_name
-from latentbold.expressions import columns_used, evaluate, holds, numbers
-from latentbold.glm.group.formula import Formula, Summand, parse_contrast, parse_design
+from latentbold.errors import InputError, listing, match_name
+from latentbold.expressions import numbers
+from latentbold.glm.group.covariates import describe_left_out, who_is_left_out, with_derived
+from latentbold.glm.group.formula import Summand, parse_contrast, parse_design
 from latentbold.study.group import MEAN, Hypothesis, Tail
 from latentbold.tables import NUMBER, label, labels
 
@@ -99,7 +100,7 @@ def build_design(hypothesis: Hypothesis, table: pd.DataFrame) -> Design:
     """
     table = with_derived(table, hypothesis.columns)
     formula = parse_design(hypothesis.design, table.columns)
-    left_out = _left_out(table, formula, hypothesis.where)
+    left_out = who_is_left_out(table, formula.variables, hypothesis.where)
     table = table.drop(index=list(left_out))
     if len(table) < 2:
         raise _too_few(len(table), len(formula.terms) + 2, left_out)
@@ -140,14 +141,6 @@ def build_design(hypothesis: Hypothesis, table: pd.DataFrame) -> Design:
     )
     _check_groups(design)
     return design
-
-
-def describe_left_out(left_out: dict[str, str]) -> str | None:
-    """Every participant by name, grouped by reason."""
-    by_reason: dict[str, list[str]] = {}
-    for participant, reason in left_out.items():
-        by_reason.setdefault(reason, []).append(participant)
-    return "; ".join(f"{', '.join(names)} ({why})" for why, names in by_reason.items()) or None
 
 
 class _Variable:
@@ -202,24 +195,6 @@ def levels_of(values: pd.Series, categorical: bool) -> list[str]:
     if alike := [value for value in distinct if folded.count(value.casefold()) > 1]:
         raise InputError(f"'{values.name}' has the spellings {listing(alike)}. Use one per level.")
     return distinct
-
-
-def with_derived(table: pd.DataFrame, expressions: dict[str, str]) -> pd.DataFrame:
-    for name, expression in expressions.items():
-        with located(f"columns.{name}"):
-            table = table.assign(**{name: evaluate(expression, table)})
-    return table
-
-
-def _left_out(table: pd.DataFrame, formula: Formula, where: str | None) -> dict[str, str]:
-    reasons = dict.fromkeys(table.index[~holds(where, table)], f"not {where}")
-    # An unknown value would otherwise pass a condition such as group != "patient".
-    conditions = columns_used(where, table.columns) if where and "missing(" not in where else []
-    for name in formula.variables:
-        reasons = dict.fromkeys(table.index[table[name].isna()], f"no {name}") | reasons
-    for name in conditions:
-        reasons |= dict.fromkeys(table.index[table[name].isna()], f"no {name}")
-    return {name: reasons[name] for name in table.index if name in reasons}
 
 
 def _too_few(n: int, needed: int, left_out: dict[str, str]) -> TooFewParticipants:

@@ -15,9 +15,8 @@ from latentbold.glm.group.draws import Draws
 from latentbold.glm.group.regression import n_tails, oriented
 from latentbold.glm.group.scores import Scores, scores_for
 from latentbold.progress import tracked
-from latentbold.study.group import Group
+from latentbold.study.group import WHOLE_BRAIN, Group
 
-WHOLE_BRAIN = "whole brain"
 # Statistics this close are ties that float32 rounding has separated.
 TIE = 1e-5
 
