@@ -36,7 +36,7 @@ rois:
   "=../<i>&$a^$": {sphere: [-8, 44, 10], radius: 14, picked_from: value.update}
   NA: {sphere: [10, 10, -8], radius: 14}
 comparisons:
-  rivals: {glms: [value, blocks], rois: [motor]}
+  rivals: {glms: [value, blocks], rois: [motor, NA]}
 group:
   permutations: 200
   tests:

@@ -82,6 +82,7 @@ def test_incomplete_definitions_are_refused(keys, message):
         ({"mask": "space-MNI152Lin_mask.nii"}, "anat", "name says space"),
         ({"mask": "absent.nii"}, "T1w", "does not exist"),
         ({"functional": {"contrast": "loc.face"}}, "MNI152Lin", "Did you mean 'faces'"),
+        ({"sphere": [0, 0, 0], "radius": 4, "where": "w > 0"}, "MNI152Lin", "no coordinate 'w'"),
         ({"combine": "left - right"}, "MNI152Lin", "no ROI 'left'"),
         ({"combine": "2 * mine"}, "MNI152Lin", "in terms of itself"),
     ],

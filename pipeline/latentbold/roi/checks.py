@@ -28,8 +28,8 @@ def check_rois(
             if image := atlas_image(roi.atlas) if roi.atlas else roi.mask:
                 open_image(image)
                 label_values(image, roi.label)
-            for name in names_in(parse(roi.where or "1")):
-                match_name(name, "xyz", "coordinate")
+            for coordinate in names_in(parse(roi.where or "1")):
+                match_name(coordinate, "xyz", "coordinate")
             if roi.functional and roi.functional.within:
                 require_common_voxels(roi.functional.within, rois)
             if roi.combine and not columns_used(roi.combine, rois):

@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from latentbold import layout
-from latentbold.dataset.prepared import load_prepared, shared_mask
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource
 from latentbold.dataset.scan import read_scan
@@ -16,7 +14,7 @@ from latentbold.glm.design import build_designs
 from latentbold.glm.rows import RUN
 from latentbold.glm.single_trials import event_rows, run_amplitudes
 from latentbold.glm.trials import collect_trials
-from latentbold.roi.regions import region_mask
+from latentbold.stages.images import read_images
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
 from latentbold.study.rois import Roi
@@ -51,17 +49,17 @@ def run(
         table = table.reset_index(drop=True)
         trials = collect_trials(glm, table, scans)
         rows = event_rows(event, glm.events[event], table).rename_axis("row").reset_index()
-        prepared = {run.name: load_prepared(layout.prepared_dir(run.stem)) for run in runs}
-        mask, affine = shared_mask(prepared), prepared[runs[0].name].affine
+        images = read_images(runs, settings.smoothing_fwhm)
         designs = build_designs(trials, scans, glm, settings)
-    regions = {name: region_mask(roi, mask.shape, affine) & mask for name, roi in rois.items()}
+    regions = {name: images.region(roi) for name, roi in rois.items()}
 
     found: dict[tuple, float] = {}
     conditions = set(rows["condition"])
     for design in designs:
         name = design.scan.name
+        bold = images.runs[name]
         own = [r for r in trials.regressors if r.run == name and r.name in conditions]
-        series = {roi: prepared[name].within(at).mean(1) for roi, at in regions.items() if at.any()}
+        series = {roi: bold.within(at).mean(axis=1) for roi, at in regions.items() if at.any()}
         for each in run_amplitudes(design, own, series, settings):
             found |= each.set_index([RUN, "condition", "onset", "roi"])["amplitude"].to_dict()
     sizes = {roi: region.sum() for roi, region in regions.items()}

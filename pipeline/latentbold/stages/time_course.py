@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from latentbold import layout
-from latentbold.dataset.prepared import load_prepared, shared_mask
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource
 from latentbold.errors import located
@@ -16,7 +15,7 @@ from latentbold.glm.design import build_designs
 from latentbold.glm.group.effects import Effects, FirstLevel
 from latentbold.glm.trials import MISSED, Regressor, Trials, regressor_name
 from latentbold.progress import tracked
-from latentbold.roi.definitions import Regions
+from latentbold.roi.definitions import Regions, inflation_note
 from latentbold.roi.time_courses import (
     effect_sizes,
     epochs,
@@ -25,10 +24,11 @@ from latentbold.roi.time_courses import (
     time_points,
 )
 from latentbold.seeds import seed_from
+from latentbold.stages.images import Images, read_images
 from latentbold.stages.regressors import read_trials
 from latentbold.study import first_level
 from latentbold.study.glms import Glm
-from latentbold.study.rois import Roi, parts_of, rois_needed
+from latentbold.study.rois import Roi, parts_of
 from latentbold.study.time_courses import MEAN, TimeCourse
 from latentbold.tables import write_table
 
@@ -77,7 +77,7 @@ def run(
         with located(f"{who}, time_courses.{name}"):
             trials, scans = read_trials(who, glm, settings, runs[who], events[who])
             designs = build_designs(trials, scans, glm, settings)
-            signals = _signals(who, runs[who], regions)
+            signals = _signals(who, read_images(runs[who], settings.smoothing_fwhm), regions)
         times = {scan.name: scan.times for scan in scans}
         for roi in course.rois:
             series = {d.scan.name: d.nuisance.residuals(signals[d.scan.name][roi]) for d in designs}
@@ -90,11 +90,15 @@ def run(
     courses, individual = [], []
     for (roi, condition), own in effects.items():
         everyone = {who: own.get(who, pd.DataFrame()) for who in runs}
-        draws, inflation, note = _inference(roi, task, regions, permutations)
-        seed = seed_from(name, roi, condition)
-        table = group_courses(everyone, predictors, lags, draws, seed, inflation)
-        withheld = {"se": np.nan, "t": np.nan} if note and not draws else {}
-        courses.append(table.assign(roi=roi, condition=condition, notes=note, **withheld))
+        circular, seed = regions.circularity(roi, task), seed_from(name, roi, condition)
+        if circular:
+            table = group_courses(everyone, predictors, lags, 0, seed)
+            table = table.assign(se=np.nan, t=np.nan, notes=circular)
+        else:
+            inflation = regions.inflation(roi, task)
+            table = group_courses(everyone, predictors, lags, permutations, seed, inflation)
+            table = table.assign(notes=inflation_note(inflation))
+        courses.append(table.assign(roi=roi, condition=condition))
         wide = pd.concat(own, names=["participant_id", "predictor"]).set_axis(lags, axis=1)
         long = wide.melt(var_name="time", value_name="estimate", ignore_index=False).reset_index()
         individual.append(long.assign(roi=roi, condition=condition))
@@ -108,19 +112,18 @@ def run(
     write_table(folder / "trials.tsv", pd.DataFrame(counts, columns=[*TRIALS]), TRIALS)
 
 
-def _signals(who: str, runs: list[Run], regions: Regions) -> dict[str, dict[str, np.ndarray]]:
+def _signals(who: str, images: Images, regions: Regions) -> dict[str, dict[str, np.ndarray]]:
     """By run and ROI, the mean series; NaN where the participant has no voxel in it."""
-    prepared = {run.name: load_prepared(layout.prepared_dir(run.stem)) for run in runs}
-    mask, affine = shared_mask(prepared), prepared[runs[0].name].affine
-    signals: dict[str, dict[str, np.ndarray]] = {run: {} for run in prepared}
+    signals: dict[str, dict[str, np.ndarray]] = {run: {} for run in images.runs}
     for name, roi in regions.rois.items():
-        voxels = mask & (not roi.combine and regions.on(name, affine, who).mask(mask.shape))
-        for run, own in signals.items():
-            if roi.combine:
+        if roi.combine:
+            for own in signals.values():
                 parts = pd.DataFrame({part: own[part] for part in parts_of(roi, regions.rois)})
                 own[name] = numbers(roi.combine, parts).to_numpy()
-            else:
-                own[name] = prepared[run].within(voxels).sum(axis=1) / (voxels.sum() or np.nan)
+        else:
+            voxels = images.mask & regions.on(name, images.affine, who).mask(images.mask.shape)
+            for run, own in signals.items():
+                own[name] = images.runs[run].within(voxels).sum(axis=1) / (voxels.sum() or np.nan)
     return signals
 
 
@@ -134,19 +137,3 @@ def _conditions(trials: Trials, event: str) -> dict[str, tuple[list[Regressor], 
             mains[main.name].append(main)
             values[main.name].append(pd.DataFrame(columns, index=range(len(main.onsets))))
     return {name: (mains[name], pd.concat(values[name], ignore_index=True)) for name in mains}
-
-
-def _inference(
-    name: str, task: str, regions: Regions, permutations: int
-) -> tuple[int, float, str | None]:
-    """The draws, the factor on the standard error, and why either is not as usual."""
-    inflation = 1.0
-    for part, roi in rois_needed([name], regions.rois).items():
-        for effect in map(regions.effects.find, roi.selected_by):
-            if regions.effects.glms[effect.glm].task != task:
-                continue
-            if not roi.leaves_one_out:
-                return 0, 1.0, f"No p-value: {part} was selected from {effect}, in the same task."
-            inflation = max(inflation, regions.selection(part)[0].inflation)
-    note = f"Standard error × {inflation:.2f}, as leave-one-out folds share participants."
-    return permutations, inflation, note if inflation > 1 and permutations else None
