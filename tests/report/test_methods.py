@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from latentbold.report.contents import contents
@@ -33,6 +35,12 @@ def test_the_text_gives_what_ran_and_not_what_was_asked_for(report):
     assert "sign flips (32 draws, all that exist)" in text
     assert "included 6 participants. It left out 1 further participant." in text
     assert "trans_x, trans_y, trans_z, rot_x, rot_y, rot_z" in text
+
+
+def test_the_preprocessing_software_is_named_from_its_own_description(results_of):
+    described = {"GeneratedBy": [{"Name": "fMRIPrep", "Version": "24.1.1"}]}
+    text = methods_text(replace(results_of(), preprocessing=described))
+    assert "BOLD images from fMRIPrep 24.1.1 in" in text
 
 
 def test_only_methods_that_ran_are_cited(report, results_of):

@@ -9,7 +9,7 @@ import pytest
 from latentbold.plan.processes import run_in_process
 from latentbold.report.blocks import Attention, Severity
 from latentbold.report.contents import contents
-from latentbold.report.pages import OVERVIEW
+from latentbold.report.pages import BEHAVIOUR, OVERVIEW
 from latentbold.report.site import Names, Site
 from latentbold.resources import PACKAGE
 from latentbold.tables import read_table, write_table
@@ -104,6 +104,10 @@ def test_circular_tests_are_shown_as_withheld(pages, report):
     assert "p-values are withheld" in pages["index"].text
 
 
+def test_a_region_called_na_is_compared_like_any_other(pages):
+    assert {row["roi"] for row in pages["rois"].tables["comparison-rivals"]} == {"motor", "NA"}
+
+
 def test_labels_stay_text(pages, report):
     assert "Ranks <script>alert(1)</script> & more" in pages["index"].text
     assert AWKWARD_ROI in pages[AWKWARD_PAGE].text
@@ -166,6 +170,17 @@ def test_sections_with_nothing_to_show_are_absent(plan, results_of):
     }
     titles = {section.title for sections in pages.values() for section in sections}
     assert not titles & {"Regions", "Whole brain", "Runs", "First level", "Seeds"}
+
+
+def test_a_shared_parameter_is_shown_once(results_of):
+    def levels(shared):
+        results = results_of()
+        results.models["rl_elo"]["parameters"]["alpha"]["shared"] = shared
+        (section,) = (x for x in contents(results)[BEHAVIOUR] if x.title == "Parameters")
+        return section.blocks[-1].rows[["level", "n"]].to_numpy().tolist()
+
+    assert levels(False) == [["other", 6], ["self", 6]]
+    assert levels(True) == [["shared", 6]]
 
 
 def test_one_participant_gets_first_level_maps(plan, results_of):

@@ -7,7 +7,8 @@ import pandas as pd
 from latentbold.errors import listing
 from latentbold.report.blocks import Cell, Link, Row
 from latentbold.report.pages import participant_page, roi_page
-from latentbold.report.wording import ALPHA, counted, is_p
+from latentbold.report.wording import counted, is_p
+from latentbold.study.group import ALPHA
 
 TEST_HEADINGS = {
     "n": "n",

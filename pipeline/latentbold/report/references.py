@@ -14,7 +14,8 @@ REFERENCES = {
     "Holm, 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics 6:65–70.",
     "Kumaran et al. 2016": "Kumaran D, Banino A, Blundell C, Hassabis D, Dayan P (2016). "
-    "Neuron 92:1135.",
+    "Computations underlying social hierarchy learning: distinct neural mechanisms for updating "
+    "and representing self-relevant information. Neuron 92:1135.",
     "McLaren et al., 2012": "McLaren DG, Ries ML, Xu G, Johnson SC (2012). A generalized form of "
     "context-dependent psychophysiological interactions (gPPI): a comparison to standard "
     "approaches. NeuroImage 61:1277–1286.",

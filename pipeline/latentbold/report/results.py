@@ -1,7 +1,7 @@
 """What ran, and the tables that it left. Paths start at `output_dir`, the working folder."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,8 @@ class Results:
     """Each GLM's participants."""
     group_glms: list[str]
     version: str
+    preprocessing: Mapping[str, Any] = field(default_factory=dict)
+    """The content of the preprocessed images' dataset_description.json."""
 
     @property
     def title(self) -> str:
@@ -116,12 +118,21 @@ class Results:
         paths = {name: layout.BEHAVIOUR / name / "model.json" for name in self.study.models}
         return {name: read_json(path)["model"] for name, path in paths.items()}
 
+    @property
+    def models_in_glms(self) -> list[str]:
+        used = (glm.model for glm in self.study.glms.values() if glm.model)
+        return list(dict.fromkeys(self.study.model_named(name).name for name in used))
+
     @cached_property
     def models_relied_on(self) -> list[str]:
         """Those that supply regressors, and the best one."""
-        study = self.study
-        used = [study.model_named(glm.model).name for glm in study.glms.values() if glm.model]
-        return list(dict.fromkeys([*used, self.scores.columns[0]]))
+        return list(dict.fromkeys([*self.models_in_glms, self.scores.columns[0]]))
+
+    @property
+    def shares_parameters(self) -> bool:
+        """Whether any parameter has one value for several levels."""
+        parameters = (x for model in self.models.values() for x in model["parameters"].values())
+        return bool(self.levels) and any(parameter["shared"] for parameter in parameters)
 
     @cached_property
     def runs(self) -> pd.DataFrame:

@@ -7,7 +7,6 @@ from numbers import Real
 
 import pandas as pd
 
-ALPHA = 0.05
 SMALLEST_P_SHOWN = 0.0001
 BLANK = "–"
 # Columns of shares, which read best as percentages.

@@ -20,8 +20,10 @@ def run(
     group_glms: list[str],
     version: str,
     threads: int,
+    preprocessing: Path | None = None,
 ) -> None:
-    """`description` is the dataset's dataset_description.json."""
+    """`description` and `preprocessing` are the raw and the derived dataset_description.json."""
     dataset = read_json(description) if description else {}
-    results = Results(study, dataset, participants, fitted, imaged, group_glms, version)
+    derived = read_json(preprocessing) if preprocessing else {}
+    results = Results(study, dataset, participants, fitted, imaged, group_glms, version, derived)
     Site(layout.REPORT, results, contents(results)).write(threads)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
 
-from latentbold.report.plots.charts import draw_points, panel_grid
+from latentbold.report.plots.charts import draw_points, panel_grid, plain_log_ticks
 from latentbold.report.plots.style import BLUE, GREY, INK, short
 
 
@@ -29,9 +28,8 @@ def against_truth(panels: Sequence[Recovered]) -> Figure:
         axes.set(title=panel.title, xlabel="True", ylabel="Recovered")
         if panel.log:
             axes.set(xscale="log", yscale="log")
-            for axis in (axes.xaxis, axes.yaxis):
-                axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-                axis.set_minor_locator(NullLocator())
+            plain_log_ticks(axes.xaxis)
+            plain_log_ticks(axes.yaxis)
     return figure
 
 

@@ -3,20 +3,24 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from latentbold.report.plots.style import BLUE, FAINT, GREY, INK, PAGE_WIDTH, colour, short
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 LINE_STYLES = ("-", "--", ":", "-.")
 MARKERS = "osD^vPX"
+MOST_PANELS = 12
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -90,10 +94,7 @@ def _draw_strips(axes: Axes, panel: StripPanel, labels: list[str]) -> None:
             )
     if panel.log:
         axes.set_xscale("log")
-        low, high = axes.get_xlim()
-        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.xaxis.set_minor_locator(NullLocator())
+        plain_log_ticks(axes.xaxis)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.set_yticks(range(len(labels)), labels)
@@ -158,12 +159,25 @@ def scatter(x: np.ndarray, y: np.ndarray, x_label: str, y_label: str, title: str
     return figure
 
 
+def in_batches(panels: Sequence[Item]) -> list[Sequence[Item]]:
+    """As many at a time as one figure holds."""
+    return [panels[start : start + MOST_PANELS] for start in range(0, len(panels), MOST_PANELS)]
+
+
 def panel_grid(n: int, width: float, height: float, margin: float = 0) -> tuple[Figure, list[Axes]]:
     columns = 2 if n == 4 and width >= 3 else min(n, 3)
     rows = math.ceil(n / columns)
     size = min(margin + width * columns, PAGE_WIDTH), height * rows
     figure = Figure(size, layout=ConstrainedLayoutEngine(wspace=0.07, hspace=0.07))
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n)]
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Ordinary numbers at powers of ten, and at three times those if the range is short."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def draw_points(axes: Axes, x: np.ndarray, y: np.ndarray, shade: str, alpha: float = 0.5) -> None:

@@ -9,7 +9,7 @@ from latentbold import layout
 from latentbold.report.blocks import Attention, Figure, Link, Part, Section, Severity, Table, Text
 from latentbold.report.cells import TEST_HEADINGS, some
 from latentbold.report.pages import BEHAVIOUR, OVERVIEW
-from latentbold.report.plots.charts import Line, Strip, StripPanel, lines, strips
+from latentbold.report.plots.charts import Line, Strip, StripPanel, in_batches, lines, strips
 from latentbold.report.plots.style import short
 from latentbold.report.results import Results
 from latentbold.report.wording import natural_order, sentences
@@ -17,7 +17,6 @@ from latentbold.study.analyses import Summary
 
 CURVES, SUMMARIES, MIXED = "Observed and predicted", "Summaries and tests", "Mixed models"
 OBSERVED, POOLED = "observed", "all"
-MOST_PANELS = 12
 
 
 def parts(results: Results) -> Iterator[Part]:
@@ -41,20 +40,19 @@ def summary_in_words(summary: Summary) -> str:
 def _curve(results: Results, name: str) -> Iterator[Section]:
     curve, source = results.study.analyses.curves[name], layout.analysis_dir("curve", name)
     rows = results.table(source / "curve.tsv")
-    levels = sorted(rows["level"].fillna("n/a").unique(), key=natural_order)
+    by_level = dict(list(rows.groupby(rows["level"].fillna("n/a"))))
+    levels = sorted(by_level, key=natural_order)
     caption = (
         f"{name}: observed {curve.observed}, and each model's one-step-ahead {curve.predicted}. "
         "Means over participants, with 95% confidence intervals."
     )
-    for start in range(0, len(levels), MOST_PANELS):
+    for batch in in_batches(levels):
         panels = {
             f"{', '.join(curve.by)}: {level}" if curve.by else "": [
                 _line(label, points.sort_values("x"))
-                for label, points in rows[rows["level"].fillna("n/a") == level].groupby(
-                    "source", sort=False
-                )
+                for label, points in by_level[level].groupby("source", sort=False)
             ]
-            for level in levels[start : start + MOST_PANELS]
+            for level in batch
         }
         draw = partial(lines, panels, curve.x, f"Mean of {curve.observed}")
         yield Section(BEHAVIOUR, CURVES, [Figure(f"curve-{name}", caption, draw)])

@@ -71,6 +71,7 @@ def _fitting(rules: Behaviour, results: Results) -> str:
         rules.by and f"Each level of {joined(rules.by)} had its own learner and parameters.",
         rules.parameters_by
         and f"Each level of {joined(rules.parameters_by)} had its own parameters within a learner.",
+        results.shares_parameters and "Parameters marked as shared had one value for all levels.",
         rules.reset and f"The learner started afresh whenever {' or '.join(rules.reset)} changed.",
         "Missed responses did not enter the likelihood.",
         len(rules.models) > 1 and f"Models were compared by the {results.criterion}.",

@@ -65,7 +65,10 @@ def _comparison(results: Results) -> Iterator[Part]:
         "n_best": "Best for",
         "n_flagged": "Flagged",
     }
-    caption = "Means over participants; lower is better. The last two columns count participants."
+    caption = sentences(
+        "Means over participants; lower is better. The last two columns count participants.",
+        results.shares_parameters and "A shared parameter is split between the levels' rows.",
+    )
     table = Table("model-comparison", caption, rows, columns, source)
     if len(scores.columns) == 1:
         mean = number(scores.mean().iloc[0])
@@ -115,7 +118,7 @@ def _parameters(results: Results) -> Iterator[Figure | Table]:
         described = results.models[model]["parameters"]
         panels: list[StripPanel] = []
         for name, values in rows.groupby("parameter", sort=False):
-            levels = _by_level(values, results.levels)
+            levels = _by_level(values, results.levels, described[name]["shared"])
             each = [Strip(level, x.to_numpy(), x.median()) for level, x in levels.items()]
             low, high = values["estimate"].min(), values["estimate"].max()
             log = bool(described[name]["log"] and 0 < 10 * low < high)
@@ -135,9 +138,11 @@ def _parameters(results: Results) -> Iterator[Figure | Table]:
         yield Table("parameters", "Estimates across participants.", rows, columns)
 
 
-def _by_level(rows: pd.DataFrame, levels: list[str]) -> dict[str, pd.Series]:
+def _by_level(rows: pd.DataFrame, levels: list[str], shared: bool) -> dict[str, pd.Series]:
     if not levels:
         return {"": rows["estimate"]}
+    if shared:
+        return {"shared": rows.drop_duplicates("participant_id")["estimate"]}
     named = rows[levels].fillna("all").agg(", ".join, axis=1)
     return {x: rows["estimate"][named == x] for x in sorted(set(named), key=natural_order)}
 

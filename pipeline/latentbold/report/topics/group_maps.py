@@ -28,10 +28,10 @@ from latentbold.report.pages import BRAIN, OVERVIEW, map_page
 from latentbold.report.plots.slices import statistic_map
 from latentbold.report.results import Results
 from latentbold.report.topics.behaviour_methods import SIDES
-from latentbold.report.wording import ALPHA, counted, is_p, number, sentences
+from latentbold.report.wording import counted, is_p, number, sentences
 from latentbold.roi.spaces import is_mni
+from latentbold.study.group import ALPHA, WHOLE_BRAIN
 
-WHOLE_BRAIN = "whole brain"
 MOST_ON_OVERVIEW = 12
 # Maps of −log10 p are float32.
 ROUNDING = 1e-6
@@ -64,7 +64,10 @@ def parts(results: Results) -> Iterator[Part]:
     source = layout.group_dir(results.group_glms[0]) / "group_summary.tsv"
     columns = {"glm": "GLM", "contrast": "Contrast", "test": "Test", "n": "n", **PEAK}
     columns |= {"p_fwe_peak": "p FWE peak", "p_best_cluster": "p FWE best cluster"}
-    caption = "The highest peak of each map, in mm. Click a contrast for its map and clusters."
+    elsewhere = results.study.group.permutations and "The best cluster, by mass, may lie elsewhere."
+    caption = sentences(
+        "The highest peak of each map, in mm.", elsewhere, "Click a contrast to see it."
+    )
     table = Table("maps", caption, tests, columns | {"notes": "Notes"}, source, map_cell)
     yield Section(BRAIN, "Group maps", [table])
 
@@ -84,11 +87,8 @@ def parts(results: Results) -> Iterator[Part]:
     blocks: list[Block] = [Text(text, Link(BRAIN), "All maps")]
     if len(found):
         found = found.sort_values("z_score", key=abs, ascending=False, kind="stable")
-        caption = (
-            "The highest peak of each, in mm."
-            if len(found) <= MOST_ON_OVERVIEW
-            else f"The {MOST_ON_OVERVIEW} with the highest peaks, in mm."
-        )
+        if len(found) > MOST_ON_OVERVIEW:
+            caption += f" These are the {MOST_ON_OVERVIEW} with the highest peaks."
         blocks.append(
             Table("maps-found", caption, found.head(MOST_ON_OVERVIEW), columns, source, map_cell)
         )
@@ -162,7 +162,6 @@ def _page(results: Results, test: Row, figure: Figure, clusters: pd.DataFrame) -
     yield Section(page, "Explore", [viewer, Text(f"The unthresholded map is {image.as_posix()}.")])
 
     source = layout.group_dir(glm) / test["clusters"]
-
     whole = clusters["search_volume"] == WHOLE_BRAIN
     caption = (
         "Up to three peaks per cluster, in mm; a row without a cluster is the highest voxel where "
@@ -172,6 +171,7 @@ def _page(results: Results, test: Row, figure: Figure, clusters: pd.DataFrame) -
     yield Section(page, "Clusters", [table])
     if not whole.all():
         columns = {"search_volume": "Volume"} | CLUSTERS
+        del columns["p"]  # to fit the page
         caption = "Corrected within each volume, and not for the number of volumes."
         table = Table(
             f"{page.name}-volumes", caption, clusters[~whole], columns, source, corrected_p

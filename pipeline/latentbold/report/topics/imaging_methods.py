@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from latentbold import layout
 from latentbold.dataset.images import open_image
-from latentbold.dataset.prepared import DROPOUT, PERCENT
+from latentbold.dataset.prepared import PERCENT
+from latentbold.dataset.preparing import DROPOUT
 from latentbold.errors import listing
 from latentbold.files import read_json
 from latentbold.glm.noise import POOLING_FWHM_MM
@@ -76,10 +77,7 @@ def _images(results: Results) -> str:
 
 
 def _preprocessor(results: Results) -> str:
-    folder = results.study.derivatives
-    if results.simulated or not folder or not (folder / "dataset_description.json").is_file():
-        return ""
-    match read_json(folder / "dataset_description.json"):
+    match results.preprocessing:
         case {"GeneratedBy": [{"Name": str(name), "Version": str(version)}, *_]}:
             return f" from {name} {version}"
     return ""

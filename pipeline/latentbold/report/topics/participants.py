@@ -122,7 +122,7 @@ def _imaging(results: Results) -> Iterator[Section]:
             caption = (
                 "Each row is scaled to its largest value. Drift terms are not drawn, nor confounds "
                 f"beyond the first {traces.MOST_CONFOUNDS_SHOWN}. Correlations are after removing "
-                "all of those."
+                "drift and all confounds."
             )
             draw = partial(traces.design, designs[glm], list(names.unique()))
             heading, folded = (

@@ -56,9 +56,8 @@ def parts(results: Results) -> Iterator[Part]:
 
 def caveats(results: Results, pages: list[Page]) -> Iterator[Section]:
     """A warning at the top of each page whose results rest on an unconverged fit."""
-    study, doubtful = results.study, _unconverged(results)
-    used = {study.model_named(glm.model).name for glm in study.glms.values() if glm.model}
-    imaged = [name for name in doubtful if name in used]
+    doubtful = _unconverged(results)
+    imaged = [name for name in doubtful if name in results.models_in_glms]
     shown = {BEHAVIOUR: doubtful, PARTICIPANTS: doubtful, ROIS: imaged, BRAIN: imaged}
     for page in pages:
         if models := shown.get(page.parent or page):

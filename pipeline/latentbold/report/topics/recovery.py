@@ -21,7 +21,7 @@ from latentbold.report.blocks import (
 from latentbold.report.cells import some
 from latentbold.report.pages import BEHAVIOUR
 from latentbold.report.plots.agreement import Recovered, against_truth, confusion_matrix
-from latentbold.report.plots.charts import Line, lines
+from latentbold.report.plots.charts import Line, in_batches, lines
 from latentbold.report.plots.style import short
 from latentbold.report.results import Results
 from latentbold.report.wording import joined, natural_order, number, sentences
@@ -32,7 +32,6 @@ PARAMETERS, CONFUSION = "Parameter recovery", "Model recovery"
 PREDICTIONS, INPUTS, REGRESSORS = "Predictive checks", "What was simulated", "Regressors"
 NAMES = ("generating", "fitted", "curve", "input", "rival", "trades_with")
 POOR_R, POOR_SHARE, STEADY_R, LITTLE_UNSHARED = 0.5, 0.6, 0.8, 0.1
-MOST_PANELS = 12
 SOURCES = {"estimates": "the sample's estimates", "range": "stated ranges", "prior": "the priors"}
 
 
@@ -74,9 +73,9 @@ def _parameters(results: Results, scores: pd.DataFrame) -> Iterator[Part]:
             panels.append(
                 Recovered(title, true, recovered, log and 0 < 10 * true.min() < true.max())
             )
-        for start in range(0, len(panels), MOST_PANELS):
+        for batch in in_batches(panels):
             caption = f"{model}: each point is a simulated participant. The line is equality."
-            draw = partial(against_truth, panels[start : start + MOST_PANELS])
+            draw = partial(against_truth, batch)
             yield Section(PAGE, PARAMETERS, [Figure(f"recovery-{model}", caption, draw)])
     if scores.empty:
         return
@@ -136,12 +135,12 @@ def _predictions(results: Results, models: list[str]) -> Iterator[Part]:
             f"{name}: the participants' mean, and each model playing alone at their estimates. "
             "Bands hold 95% of the simulated samples."
         )
-        for start in range(0, len(levels), MOST_PANELS):
+        for batch in in_batches(levels):
             panels = {
                 "" if level == "all" else f"{by}: {level}": list(
                     _lines(rows[rows["level"] == level])
                 )
-                for level in levels[start : start + MOST_PANELS]
+                for level in batch
             }
             figure = Figure(f"predicted-{name}", caption, partial(lines, panels, *labels))
             yield Section(PAGE, PREDICTIONS, [figure])
@@ -168,9 +167,7 @@ def _lines(rows: pd.DataFrame) -> Iterator[Line]:
 
 
 def _regressors(results: Results, models: list[str]) -> Iterator[Part]:
-    study = results.study
-    used = {study.model_named(glm.model).name for glm in study.glms.values() if glm.model}
-    if not (models := [model for model in models if model in used]):
+    if not (models := [model for model in models if model in results.models_in_glms]):
         return
     rows, link = _gathered(results, "regressors", models, "similarity"), Link(PAGE, REGRESSORS)
     keys = {"glm": "GLM", "regressor": "Regressor"}

@@ -29,8 +29,8 @@ from latentbold.report.cells import (
 from latentbold.report.pages import OVERVIEW, QUALITY, ROIS, roi_page
 from latentbold.report.results import Results
 from latentbold.report.topics.rois import glm_heading, level_of, table_of_tests
-from latentbold.report.wording import ALPHA, cell_text, counted, number, p_statement
-from latentbold.study.group import MEAN
+from latentbold.report.wording import cell_text, counted, number, p_statement
+from latentbold.study.group import ALPHA, MEAN
 
 POOR_COVERAGE = 0.5
 OUTLIERS = "Outlying ROI estimates"

@@ -16,10 +16,10 @@ from latentbold.report.plots import slices
 from latentbold.report.plots.charts import Line, Strip, StripPanel, lines, scatter, strips
 from latentbold.report.plots.style import short
 from latentbold.report.results import Results
-from latentbold.report.wording import ALPHA, cell_text, p_statement, position, sentences, span
+from latentbold.report.wording import cell_text, p_statement, position, sentences, span
 from latentbold.roi.spaces import is_mni
 from latentbold.study.glms import Glm
-from latentbold.study.group import MEAN
+from latentbold.study.group import ALPHA, MEAN
 
 FEWEST_LEVELS = 3
 NUMBERED = re.compile(r"(.*?)(\d+)")
@@ -61,7 +61,7 @@ def table_of_tests(name: str, tests: pd.DataFrame, of_all_regions: bool = False)
         columns = {"roi": "Region", "glm": "GLM"} | columns
     else:
         columns |= {"minus": "Minus"}
-        columns |= {"tested": "Of"} if (tests["tested"].dropna() != MEAN).any() else {}
+        columns |= {"tested": "Tested"} if (tests["tested"].dropna() != MEAN).any() else {}
     columns |= TEST_HEADINGS | {"p_corrected": "p (Holm)"}
     if of_all_regions:
         del columns["df"], columns["r"]

@@ -9,8 +9,9 @@ from latentbold.report.cells import some
 from latentbold.report.pages import BEHAVIOUR
 from latentbold.report.plots.charts import scatter
 from latentbold.report.results import Results
+from latentbold.report.topics.fits import COMPARISON
 from latentbold.report.topics.posteriors import marked
-from latentbold.report.wording import joined
+from latentbold.report.wording import joined, sentences
 from latentbold.study.hierarchical import HeldOut
 
 HELD_OUT = "Held-out trials"
@@ -43,15 +44,15 @@ def _selection(results: Results) -> Iterator[Part]:
         "exceedance": "Exceedance",
         "protected_exceedance": "Protected exceedance",
     }
-    caption = (
-        f"From each participant's {results.criterion}. Protected exceedance is the probability "
-        "that a model is the most frequent, allowing that all may be equally so."
-        + " It rests on an unconverged fit."
-        * (not rows["converged"].all())
+    caption = sentences(
+        f"Random-effects selection, from each participant's {results.criterion}. Protected "
+        "exceedance is the probability that a model is the most frequent, allowing that all may "
+        "be equally so.",
+        not rows["converged"].all() and "It rests on an unconverged fit.",
     )
     shown = rows.round({"exceedance": 3, "protected_exceedance": 3})
     table = Table("model-selection", caption, shown, columns, source)
-    yield Section(BEHAVIOUR, "Random-effects selection", [table])
+    yield Section(BEHAVIOUR, COMPARISON, [table])
     text = (
         "Protected exceedance probabilities (Rigoux et al., 2014) used a flat prior on frequency."
     )

@@ -6,17 +6,27 @@ from functools import partial
 import pandas as pd
 
 from latentbold import layout
-from latentbold.report.blocks import Attention, Figure, Link, Method, Part, Section, Severity, Table
+from latentbold.report.blocks import (
+    Attention,
+    Figure,
+    Link,
+    Method,
+    Part,
+    Row,
+    Section,
+    Severity,
+    Table,
+)
 from latentbold.report.cells import TEST_HEADINGS, people, some
 from latentbold.report.pages import BEHAVIOUR, ROIS
-from latentbold.report.plots.charts import Line, Strip, StripPanel, lines, strips
+from latentbold.report.plots.charts import Line, Strip, StripPanel, in_batches, lines, strips
 from latentbold.report.plots.style import short
 from latentbold.report.results import Results
-from latentbold.report.wording import ALPHA, joined, sentences
+from latentbold.report.wording import joined, sentences
+from latentbold.study.group import ALPHA
 from latentbold.study.time_courses import MEAN
 
 REGRESSIONS, COURSES = "Regressions of choices", "Time courses"
-MOST_PANELS = 12
 
 
 def parts(results: Results) -> Iterator[Part]:
@@ -65,22 +75,8 @@ def _regression(results: Results, name: str) -> Iterator[Part]:
         draw = partial(lines, panels, "Trials back", "Weight", 0)
         yield Section(BEHAVIOUR, REGRESSIONS, [Figure(f"history-{name}", lead, draw)])
     if len(current := tested[tested["term"].isin(settings.predictors)]):
-        values = fitted.groupby(["level", "term"])["weight"]
         each = [
-            StripPanel(
-                short(term),
-                [
-                    Strip(
-                        x["level"],
-                        values.get_group((x["level"], term)).to_numpy(),
-                        x["estimate"],
-                        x["ci_low"],
-                        x["ci_high"],
-                    )
-                    for x in rows.to_dict("records")
-                ],
-                0,
-            )
+            StripPanel(short(term), [_weights(row, fitted) for row in rows.to_dict("records")], 0)
             for term, rows in current.groupby("term", sort=False)
         ]
         figure = Figure(
@@ -97,32 +93,28 @@ def _regression(results: Results, name: str) -> Iterator[Part]:
         yield Attention(Severity.CHECK, text, Link(BEHAVIOUR, REGRESSIONS))
 
 
+def _weights(test: Row, fitted: pd.DataFrame) -> Strip:
+    own = fitted[(fitted["level"] == test["level"]) & (fitted["term"] == test["term"])]
+    centre = test["estimate"], test["ci_low"], test["ci_high"]
+    return Strip(test["level"], own["weight"].to_numpy(), *centre)
+
+
 def _time_course(results: Results, name: str) -> Iterator[Part]:
     folder = layout.analysis_dir("timecourse", name)
     rows = results.table(folder / "group.tsv", ["condition"])
     shown, link = rows[rows["n"] > 0], Link(ROIS, COURSES)
     for condition, own in shown.groupby("condition", sort=False):
         effects = own[own["predictor"] != MEAN] if own["predictor"].nunique() > 1 else own
-        panels = [
-            (
-                str(roi),
-                [
-                    _line(str(x), "time", one, True)
-                    for x, one in each.groupby("predictor", sort=False)
-                ],
-            )
-            for roi, each in effects.groupby("roi", sort=False)
-        ]
+        panels = [(str(roi), _curves(each)) for roi, each in effects.groupby("roi", sort=False)]
         caption = sentences(
             f"{name}: effects around {condition}, as standardised coefficients across trials.",
             effects["ci_low"].notna().any() and "The 95% bands hold at all times together.",
             *effects["notes"].dropna().unique(),
         )
-        for start in range(0, len(panels), MOST_PANELS):
-            some_panels = dict(panels[start : start + MOST_PANELS])
-            draw = partial(lines, some_panels, f"Seconds from {condition}", "Effect size", 0)
+        for batch in in_batches(panels):
+            draw = partial(lines, dict(batch), f"Seconds from {condition}", "Effect size", 0)
             yield Section(ROIS, COURSES, [Figure(f"time-course-{name}-{condition}", caption, draw)])
-    columns = {"roi": "ROI", "condition": "Event", "predictor": "Predictor", "n": "n"}
+    columns = {"roi": "Region", "condition": "Event", "predictor": "Predictor", "n": "n"}
     columns |= {"time": "Peak (s)", "estimate": "Effect", "t": "t", "p_corrected": "Corrected p"}
     columns |= {"significant": f"Seconds with p ≤ {ALPHA}", "left_out": "Left out"}
     caption = (
@@ -141,6 +133,10 @@ def _time_course(results: Results, name: str) -> Iterator[Part]:
     if unused := int((trials["n_trials"] - trials["n_used"]).min()):
         text = f"The time course {name} leaves out {unused} trials at the ends of runs."
         yield Attention(Severity.NOTE, text, link)
+
+
+def _curves(rows: pd.DataFrame) -> list[Line]:
+    return [_line(str(x), "time", own, True) for x, own in rows.groupby("predictor", sort=False)]
 
 
 def _peak(curve: pd.DataFrame) -> dict[object, object]:
