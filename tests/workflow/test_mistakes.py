@@ -1,5 +1,7 @@
 """Each mistake stops the run before its first job, with a message that names it."""
 
+import shutil
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
@@ -94,6 +96,26 @@ def test_a_missing_image_or_events_file_is_not_passed_over(fresh, checked):
     printed = checked()
     assert "sub-01_task-learn_run-1 has no preprocessed BOLD" in printed
     assert "sub-02_task-learn_run-1 has no events file" in printed
+
+
+def test_a_code_for_a_miss_is_not_counted_as_an_error(fresh, checked):
+    for events in fresh.folder.glob("sub-*/func/*_events.tsv"):
+        edit_table(events, lambda t: t.assign(chosen=t["chosen"].mask(t.index % 9 == 0, 99)))
+    with fresh.edited() as study:
+        study["behaviour"]["missed"] = 99
+    assert "analyses.summaries.accuracy: 'chosen == winner' would count 99" in checked()
+    with fresh.edited() as study:
+        study["events"] = {"recode": [{"column": "chosen", "values": {99: None}}]}
+    checked(fails=False)
+
+
+def test_glms_of_different_tasks_are_not_compared(fresh, checked):
+    for path in list(fresh.folder.glob("**/*task-learn*")):
+        shutil.copy(path, path.with_name(path.name.replace("task-learn", "task-other")))
+    with fresh.edited() as study:
+        study["glms"]["other"] = {"task": "other", "events": {"trial": {}}}
+        study["comparisons"] = {"both": {"glms": ["update", "other"]}}
+    assert "comparisons.both: update and other analyse different tasks" in checked()
 
 
 def test_an_mni_roi_is_refused_for_native_data(fresh, checked):

@@ -31,6 +31,15 @@ def check_analyses(found: Inspection) -> None:
         _check_columns(found, f"regressions.{name}", regression.expressions, [regression.model])
 
 
+def check_missed_responses(found: Inspection) -> None:
+    """The models and the analyses' columns must be sound."""
+    rules = found.study.behaviour
+    if rules and rules.missed and (everyone := found.everyone(None)) is not None:
+        from latentbold.behaviour.missed_codes import check_missed_codes
+
+        found.problems += check_missed_codes(everyone, rules, found.study.analyses)
+
+
 def _check_columns(
     found: Inspection, key: str, expressions: Iterable[str | None], models: Iterable[str | None]
 ) -> None:

@@ -11,7 +11,7 @@ from latentbold.plan.plan import Plan
 RUN_STEM = re.compile(r"sub-[A-Za-z0-9]+(_(ses|task|acq|ce|dir|run)-[A-Za-z0-9]+)+")
 
 FITTING = {"fit", "fit_hierarchical", "held_out"}
-ANALYSING = {"summaries", "curve", "mixed_model", "choice_regression"}
+ANALYSING = {"summaries", "curve", "mixed_model", "choice_regression", "covariates", "held_out"}
 TESTING = {"summaries", "covariates", "group", "roi"}
 OF_ONE_GLM = {"first_level", "regressors"}
 OF_ANY_GLM = {"evidence", "amplitudes", "time_course", "regressor_similarity"}
@@ -51,9 +51,12 @@ def _check(found: Inspection, jobs: Collection[Job] | None) -> None:
         glms = [name for name in study.glms if name in named or due(OF_ANY_GLM)]
         check_glms(found, glms, need_images=due(READING_IMAGES))
     if due(ANALYSING):
-        from latentbold.plan.analysis_checks import check_analyses
+        from latentbold.plan.analysis_checks import check_analyses, check_missed_responses
 
         check_analyses(found)
+        if not found.problems:
+            with found.collecting():
+                check_missed_responses(found)
     if study.rois and due(READING_IMAGES | TESTING):
         from latentbold.roi.checks import check_rois
 

@@ -5,24 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from latentbold.errors import InputError
 from latentbold.files import read_text
+from latentbold.study.problems import validated
 from latentbold.study.study import Study
-
-EXPECTED = {
-    "int": "a whole number",
-    "float": "a number",
-    "finite": "a number",
-    "bool": "true or false",
-    "string": "one piece of text; put it in quotes if it holds [ ] { } or a colon",
-    "list": "a list such as [a, b]",
-    "tuple": "a list such as [a, b]",
-    "dict": "a set of `key: value` lines",
-    "model": "a set of `key: value` lines",
-}
 
 
 class TextLoader(yaml.CSafeLoader):
@@ -64,28 +51,11 @@ def read_study(path: str | Path, overrides: Mapping[str, Any] | None = None) -> 
         raise InputError(f"{path} is not a text file. Save it again as UTF-8.") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} has no `key: value` lines. `latentbold init` drafts them.")
-    try:
-        context = {"folder": path.absolute().parent}
-        return Study.model_validate(_merged(content, overrides or {}), context=context)
-    except ValidationError as error:
-        problems = dict.fromkeys(_sentence(problem) for problem in error.errors())
-        raise InputError("\n".join(f"{path.name}: {problem}" for problem in problems)) from None
+    given, context = _merged(content, overrides or {}), {"folder": path.absolute().parent}
+    return validated(Study, given, prefix=f"{path.name}: ", context=context)
 
 
 def _merged(content: Any, overrides: Any) -> Any:
     if not (isinstance(content, dict) and isinstance(overrides, Mapping)):
         return overrides
     return content | {key: _merged(content.get(key), value) for key, value in overrides.items()}
-
-
-def _sentence(problem: ErrorDetails) -> str:
-    key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
-    kind = problem["type"]
-    if kind == "value_error":
-        message = str(problem["ctx"]["error"])
-        return f"{key}: {message}" if key else message
-    if kind == "missing":
-        return f"{key} is missing. Add it."
-    if expected := EXPECTED.get(kind.partition("_")[0]):
-        return f"{key} is {problem['input']!r}, but must be {expected}."
-    return f"{key} is {problem['input']!r}, but {problem['msg'].removeprefix('Input ').lower()}."
