@@ -5,11 +5,13 @@
 
 from latentbold import layout
 from latentbold.plan.launch import (
-    after_last_job, before_first_job, inputs, one_of, open_plan, settings
+    after_last_job, before_first_job, inputs, memory, one_of, open_plan, settings
 )
+from latentbold.plan.needs import Needs
 from latentbold.plan.processes import run_in_process
 
 plan = open_plan(workflow)
+needs = Needs(plan)
 workdir: plan.study.output_dir
 
 wildcard_constraints:

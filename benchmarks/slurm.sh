@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the demo on a real one-node SLURM and locally, and compares the results.
+# Runs the demo on a real one-node SLURM and locally, and compares the results. SLURM kills any
+# job that takes more memory than it asked for.
 #
 #     sudo benchmarks/slurm.sh [options of `latentbold simulate`]
 #
@@ -27,6 +28,9 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU_Memory
+JobAcctGatherType=jobacct_gather/linux
+JobAcctGatherFrequency=1
+JobAcctGatherParams=OverMemoryKill
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 MinJobAge=86400
 NodeName=$node NodeAddr=127.0.0.1 CPUs=$(nproc) RealMemory=16000
@@ -55,7 +59,7 @@ latentbold simulate demo "$folder/demo" "$@"
 latentbold run "$folder/demo/study.yaml"
 mv "$folder/demo/results" "$folder/local"
 latentbold run "$folder/demo/study.yaml" --workflow-profile slurm --cores "$(nproc)" \
-  --slurm-status-command squeue --slurm-no-account --slurm-init-seconds-before-status-checks 5 ||
+  --slurm-status-command squeue --slurm-no-account --retries 0 --slurm-init-seconds-before-status-checks 5 ||
   { tail -n 30 "$folder"/demo/results/.snakemake/slurm_logs/*/{,*/}*.log; exit 1; }
 
 echo "SLURM completed $(squeue --noheader --states COMPLETED | wc -l) jobs."

@@ -4,8 +4,8 @@ rule summarise:
     output: directory(layout.analysis_dir("summaries"))
     params: job=settings(plan.behaviour.summaries)
     log: "logs/analyses/summaries.log"
-    resources: mem_mb=2000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule learning_curve:
@@ -14,8 +14,8 @@ rule learning_curve:
     output: directory(layout.analysis_dir("curve", "{name}"))
     params: job=settings(plan.behaviour.curve)
     log: "logs/analyses/curve-{name}.log"
-    resources: mem_mb=2000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule mixed_model:
@@ -24,5 +24,5 @@ rule mixed_model:
     output: directory(layout.analysis_dir("mixed", "{name}"))
     params: job=settings(plan.behaviour.mixed_model)
     log: "logs/analyses/mixed-{name}.log"
-    resources: mem_mb=2000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)

@@ -8,8 +8,8 @@ rule fit_participant:
     wildcard_constraints: model=one_of(plan.behaviour.fitted_singly)
     params: job=settings(plan.behaviour.fit)
     log: "logs/fit/{model}_{participant}.log"
-    resources: mem_mb=2000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.fit)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule fit_sample:
@@ -20,8 +20,8 @@ rule fit_sample:
     params: job=settings(plan.behaviour.fit)
     log: "logs/fit/{model}.log"
     threads: 8
-    resources: mem_mb=8000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.fit)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule group_latents:
@@ -31,8 +31,8 @@ rule group_latents:
     params: job=settings(plan.behaviour.group_latents)
     log: "logs/fit/{model}_group.log"
     threads: 8
-    resources: mem_mb=8000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.fit)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule compare_models:
@@ -41,5 +41,5 @@ rule compare_models:
     output: MODEL_TABLES, [layout.BEHAVIOUR / model / "model.json" for model in plan.study.models]
     params: job=settings(plan.behaviour.compare)
     log: "logs/fit/comparison.log"
-    resources: mem_mb=1000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)

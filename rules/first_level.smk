@@ -4,8 +4,8 @@ rule prepare_run:
     output: touch(layout.prepared_stamp("{run}"))
     params: job=settings(plan.imaging.prepare)
     log: "logs/prepare/{run}.log"
-    resources: mem_mb=1500
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.preparing)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule build_designs:
@@ -14,8 +14,8 @@ rule build_designs:
     output: directory(layout.designs_dir("{glm}", "{participant}"))
     params: job=settings(plan.imaging.regressors)
     log: "logs/regressors/{glm}_{participant}.log"
-    resources: mem_mb=1000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.designs)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule fit_glm:
@@ -24,5 +24,5 @@ rule fit_glm:
     output: directory(layout.first_level_dir("{glm}", "{participant}"))
     params: job=settings(plan.imaging.first_level)
     log: "logs/first_level/{glm}_{participant}.log"
-    resources: mem_mb=3000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.images)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)

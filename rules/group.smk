@@ -4,8 +4,8 @@ rule gather_covariates:
     output: layout.COVARIATES
     params: job=settings(plan.behaviour.covariates)
     log: "logs/covariates.log"
-    resources: mem_mb=2000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule test_maps:
@@ -15,8 +15,8 @@ rule test_maps:
     params: job=settings(plan.imaging.group)
     log: "logs/group/{glm}.log"
     threads: 8
-    resources: mem_mb=4000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.maps)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule test_rois:
@@ -25,8 +25,8 @@ rule test_rois:
     output: directory(layout.ROI)
     params: job=settings(plan.imaging.roi)
     log: "logs/roi.log"
-    resources: mem_mb=2000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.maps)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule weigh_evidence:
@@ -35,8 +35,8 @@ rule weigh_evidence:
     output: directory(layout.comparison_dir("{name}", "{participant}"))
     params: job=settings(plan.imaging.evidence)
     log: "logs/comparison/{name}_{participant}.log"
-    resources: mem_mb=1500
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.images)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule compare_glms:
@@ -45,5 +45,5 @@ rule compare_glms:
     output: directory(layout.comparison_dir("{name}"))
     params: job=settings(plan.imaging.comparison)
     log: "logs/comparison/{name}.log"
-    resources: mem_mb=1000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)

@@ -4,8 +4,8 @@ rule estimate_amplitudes:
     output: directory(layout.amplitudes_table("{name}", "{participant}").parent)
     params: job=settings(plan.hierarchical.amplitudes)
     log: "logs/amplitudes/{name}_{participant}.log"
-    resources: mem_mb=1500
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.images)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule fit_hierarchically:
@@ -17,9 +17,9 @@ rule fit_hierarchically:
     wildcard_constraints: model=one_of(plan.hierarchical.models)
     params: job=settings(plan.hierarchical.fit)
     log: "logs/fit/{model}.log"
-    threads: 4
-    resources: mem_mb=4000
-    run: run_in_process(params.job, log, threads)
+    threads: lambda wildcards: needs.chains(wildcards.model)
+    resources: mem_mb=memory(needs.posterior)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule gather_posteriors:
@@ -28,8 +28,8 @@ rule gather_posteriors:
     output: directory(layout.analysis_dir("hierarchical"))
     params: job=settings(plan.hierarchical.posteriors)
     log: "logs/fit/posteriors.log"
-    resources: mem_mb=2000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule predict_held_out:
@@ -38,9 +38,9 @@ rule predict_held_out:
     output: directory(layout.held_out_table("{model}").parent)
     params: job=settings(plan.hierarchical.held_out)
     log: "logs/held_out/{model}.log"
-    threads: 4
-    resources: mem_mb=4000
-    run: run_in_process(params.job, log, threads)
+    threads: lambda wildcards: needs.chains(wildcards.model)
+    resources: mem_mb=memory(needs.posterior)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule compare_held_out:
@@ -49,5 +49,5 @@ rule compare_held_out:
     output: directory(layout.analysis_dir("heldout"))
     params: job=settings(plan.hierarchical.held_out_summary)
     log: "logs/held_out.log"
-    resources: mem_mb=1000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)

@@ -5,8 +5,8 @@ rule play_and_refit:
     params: job=settings(plan.recovery.simulate)
     log: "logs/recovery/model-{model}.log"
     threads: 8
-    resources: mem_mb=8000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.fit)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule score_recovery:
@@ -15,8 +15,8 @@ rule score_recovery:
     output: directory(layout.recovery_dir("summary"))
     params: job=settings(plan.recovery.summary)
     log: "logs/recovery/summary.log"
-    resources: mem_mb=1000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule compare_regressors:
@@ -26,5 +26,5 @@ rule compare_regressors:
     params: job=settings(plan.recovery.regressors)
     log: "logs/recovery/regressors-{model}.log"
     threads: 8
-    resources: mem_mb=8000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.fit)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)

@@ -4,8 +4,8 @@ rule record_sample:
     output: layout.LEFT_OUT
     params: job=settings(plan.sample)
     log: "logs/sample.log"
-    resources: mem_mb=500
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule write_report:
@@ -15,5 +15,5 @@ rule write_report:
     params: job=settings(plan.report)
     log: "logs/report.log"
     threads: 8
-    resources: mem_mb=4000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.report)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)

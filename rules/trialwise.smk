@@ -4,8 +4,8 @@ rule regress_choices:
     output: directory(layout.analysis_dir("regression", "{name}"))
     params: job=settings(plan.trialwise.regression)
     log: "logs/analyses/regression-{name}.log"
-    resources: mem_mb=2000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.tables)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)
 
 
 rule trace_effects:
@@ -14,5 +14,5 @@ rule trace_effects:
     output: directory(layout.analysis_dir("timecourse", "{name}"))
     params: job=settings(plan.trialwise.time_course)
     log: "logs/time_courses/{name}.log"
-    resources: mem_mb=3000
-    run: run_in_process(params.job, log, threads)
+    resources: mem_mb=memory(needs.images)
+    run: run_in_process(params.job, log, threads, resources.mem_mb)

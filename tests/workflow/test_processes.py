@@ -1,4 +1,5 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,8 +13,20 @@ def test_jobs_that_end_together_each_report_their_own_outcome(tmp_path, monkeypa
     job = json.dumps({"stage": "sample", "arguments": {"left_out": []}})
     logs = [tmp_path / f"{number}.log" for number in range(24)]
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda log: run_in_process(job, [str(log)], 1), logs))
+        list(pool.map(lambda log: run_in_process(job, [str(log)], 1, 800), logs))
     assert all("Done in" in log.read_text() for log in logs)
     with pytest.raises(JobFailed):
-        run_in_process(json.dumps({"stage": "sample", "arguments": {}}), [str(logs[0])], 1)
+        run_in_process(json.dumps({"stage": "sample", "arguments": {}}), [str(logs[0])], 1, 800)
     assert "Traceback" in logs[0].read_text()
+
+
+def test_jobs_keep_to_the_memory_and_threads_that_they_ask_for(analysed):
+    logs = [log.read_text() for log in (analysed / "results" / "logs").rglob("*.log")]
+    assert len(logs) > 20
+    for log in logs:
+        threads, memory = map(int, re.search(r"Asked for (\d+) threads and (\d+) MB", log).groups())
+        done = re.search(r"Done in (\S+) s, with (\S+) s of CPU and (\d+) MB", log)
+        seconds, cpu_seconds, used = map(float, done.groups())
+        assert used < memory
+        # No load on the machine can make a thread's CPU time exceed the clock's; both are rounded.
+        assert cpu_seconds <= threads * (seconds + 0.1) + 0.1

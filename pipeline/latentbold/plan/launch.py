@@ -114,6 +114,11 @@ def settings(make_job: Callable[..., Job]) -> Callable[[Any], str]:
     return lambda wildcards: JobParameter(_job(make_job, **wildcards))
 
 
+def memory(need: Callable[..., float]) -> Callable[..., int]:
+    """A rule's mem_mb. No size foretells a user's own model, so each retry asks for twice as much."""
+    return lambda wildcards, threads, attempt: round(need(threads, **wildcards)) << (attempt - 1)
+
+
 @cache
 def _job(make_job: Callable[..., Job], **wildcards: str) -> Job:
     with _stopping_on_mistakes():

@@ -37,9 +37,10 @@ def preload(stages: Iterable[str]) -> None:
     forkserver.ensure_running()
 
 
-def run_in_process(job: str, log: Iterable[str], threads: int) -> None:
+def run_in_process(job: str, log: Iterable[str], threads: int, memory_mb: int) -> None:
     (log_file,) = log
-    process = _forking.Process(target=run_as_process, args=(str(job), Path(log_file), threads))
+    arguments = str(job), Path(log_file), threads, memory_mb
+    process = _forking.Process(target=run_as_process, args=arguments)
     with _one_thread:
         process.start()
     connection.wait([process.sentinel])

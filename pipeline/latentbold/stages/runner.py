@@ -29,14 +29,15 @@ def run_job(job: dict[str, Any], threads: int = 1) -> None:
     validate_call(run)(**job["arguments"], **cores)
 
 
-def run_as_process(job: str, log: Path, threads: int) -> NoReturn:
+def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoReturn:
     """Run a job with its own log and thread limits, and end with a short message if it fails."""
     _log_to(log)
     # The first is for libraries that are loaded already, the second for those still to come.
     threadpool_limits(threads)
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
     logger.info("%s", job)
-    started = time.monotonic()
+    logger.info("Asked for %d threads and %d MB", threads, memory_mb)
+    started, cpu_before = time.monotonic(), time.process_time()
     try:
         run_job(json.loads(job), threads)
     except InputError as error:
@@ -48,7 +49,7 @@ def run_as_process(job: str, log: Path, threads: int) -> NoReturn:
         logger.exception("Unexpected failure")
         _fail(f"{type(error).__name__}: {error} (the traceback is in {log.resolve()})")
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MAXRSS_PER_MB
-    used = time.monotonic() - started, time.process_time(), peak_mb
+    used = time.monotonic() - started, time.process_time() - cpu_before, peak_mb
     logger.info("Done in %.1f s, with %.1f s of CPU and %.0f MB of memory", *used)
     sys.exit(0)
 
