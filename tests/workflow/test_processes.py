@@ -1,5 +1,8 @@
 import json
+import os
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -30,3 +33,17 @@ def test_jobs_keep_to_the_memory_and_threads_that_they_ask_for(analysed):
         assert used < memory
         # No load on the machine can make a thread's CPU time exceed the clock's; both are rounded.
         assert cpu_seconds <= threads * (seconds + 0.1) + 0.1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems ignore the signal")
+def test_a_job_ends_when_its_run_is_killed(tmp_path):
+    (tmp_path / "sample").mkdir()
+    os.mkfifo(log := tmp_path / "job.log")
+    os.mkfifo(tmp_path / "sample" / "left_out.tsv")  # nobody reads it, so the job waits for ever
+    job = json.dumps({"stage": "sample", "arguments": {"left_out": []}})
+    code = f"from latentbold.plan.processes import *; run_in_process({job!r}, ['job.log'], 1, 800)"
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as run, log.open() as lines:
+        assert "sample" in lines.readline()
+        run.kill()
+        # The log reaches its end only when no process has it open.
+        assert "Done" not in ThreadPoolExecutor().submit(lines.read).result(timeout=60)

@@ -1,9 +1,11 @@
 """Running one job, which a rule hands over as JSON."""
 
+import fcntl
 import importlib
 import inspect
 import json
 import logging
+import multiprocessing
 import os
 import resource
 import sys
@@ -31,6 +33,7 @@ def run_job(job: dict[str, Any], threads: int = 1) -> None:
 
 def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoReturn:
     """Run a job with its own log and thread limits, and end with a short message if it fails."""
+    _end_with_parent()
     _log_to(log)
     # The first is for libraries that are loaded already, the second for those still to come.
     threadpool_limits(threads)
@@ -52,6 +55,16 @@ def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoRetur
     used = time.monotonic() - started, time.process_time() - cpu_before, peak_mb
     logger.info("Done in %.1f s, with %.1f s of CPU and %.0f MB of memory", *used)
     sys.exit(0)
+
+
+def _end_with_parent() -> None:
+    """A job that outlived a killed run could write over the next run's results.
+
+    The parent's death closes a pipe, and Linux then sends its owner SIGIO, which is fatal.
+    """
+    if parent := multiprocessing.parent_process():
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _log_to(log: Path) -> None:
