@@ -9,7 +9,7 @@ import pytest
 from latentbold.plan.processes import run_in_process
 from latentbold.report.blocks import Attention, Severity
 from latentbold.report.contents import contents
-from latentbold.report.pages import BEHAVIOUR, OVERVIEW
+from latentbold.report.pages import BEHAVIOUR, OVERVIEW, map_page
 from latentbold.report.site import Names, Site
 from latentbold.resources import PACKAGE
 from latentbold.tables import read_table, write_table
@@ -144,7 +144,7 @@ def test_neither_cores_nor_stale_folders_change_a_byte(plan, report, results_of)
     shutil.copytree("glm-value", "glm-removed")
     shutil.copytree("glm-value/sub-01", "glm-value/sub-99")
     shutil.copytree("behaviour/rl_elo", "behaviour/removed")
-    run_in_process(plan.report().as_json, ["report.log"], threads=2)
+    run_in_process(plan.report().as_json, ["report.log"], threads=2, memory_mb=1000)
 
     def files(folder):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
@@ -181,6 +181,15 @@ def test_a_shared_parameter_is_shown_once(results_of):
 
     assert levels(False) == [["other", 6], ["self", 6]]
     assert levels(True) == [["shared", 6]]
+
+
+def test_slices_cross_the_cluster_that_survives_rather_than_a_higher_peak(results_of):
+    path = Path("glm-value/group/group_contrast-train_test-mean_clusters.tsv")
+    highest = read_table(path).head(1).assign(cluster=1, p_fwe_peak=0.3, p_fwe_mass=0.2)
+    lower = highest.assign(cluster=2, x=6, y=42, z=12, p_fwe_mass=0.03)
+    write_table(path, pd.concat([highest, lower]), {})
+    figure = contents(results_of())[map_page("value", "train", "mean")][0].blocks[-1]
+    assert "cluster 2" in figure.caption and "y = 42 mm" in figure.draw().svg()
 
 
 def test_one_participant_gets_first_level_maps(plan, results_of):

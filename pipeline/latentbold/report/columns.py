@@ -6,12 +6,13 @@ from typing import NamedTuple
 import pandas as pd
 
 from latentbold.report.blocks import Cell, Link, Table
-from latentbold.report.wording import cell_text
+from latentbold.report.wording import MILLIMETRES, cell_text
 
 MOST_ROWS_SHOWN = 1000
 SHORT_TEXT, LONG_TEXT = 20, 160
 # These hold sentences, which would crowd out the numbers.
 REMARKS = ("notes", "left_out")
+AXES = frozenset("xyz")
 PLAIN = Cell()
 
 
@@ -45,9 +46,10 @@ def columns_of(table: Table, hints: Mapping[str, str]) -> Iterator[Column]:
             continue
         numeric = not any(isinstance(value, str) for value in known)
         whole = numeric and all(float(value).is_integer() for value in known)
+        kind = MILLIMETRES if name in AXES and table.columns.keys() >= AXES else name
         shown = []
         for cell, value in zip(cells, values, strict=True):
-            text = cell_text(value, name, whole) if cell.text is None else cell.text
+            text = cell_text(value, kind, whole) if cell.text is None else cell.text
             folded = len(text) > (SHORT_TEXT if name in REMARKS else LONG_TEXT)
             wraps = not folded and len(text) > SHORT_TEXT and " " in text
             classes = " ".join(filter(None, ["n" * numeric, "wraps" * wraps, cell.style]))

@@ -11,6 +11,13 @@ SMALLEST_P_SHOWN = 0.0001
 BLANK = "–"
 # Columns of shares, which read best as percentages.
 SHARE = re.compile(r"censored|mask_overlap|(least_)?coverage|\w+_lost(_to_nuisance)?")
+MILLIMETRES = "mm"
+DECIMALS = {
+    **dict.fromkeys(["ess_bulk", "min_ess_bulk"], 0),
+    MILLIMETRES: 1,
+    **dict.fromkeys(["t", "z_score", "r"], 2),
+    **dict.fromkeys(["exceedance", "protected_exceedance"], 3),
+}
 
 
 def number(value: float) -> str:
@@ -51,8 +58,8 @@ def cell_text(value: object, column: str, whole: bool) -> str:
         return p_value(amount)
     if SHARE.fullmatch(column):
         return f"{amount:.1%}"
-    if column in ("t", "z_score", "r") and math.isfinite(amount):
-        return _signed(f"{amount:.2f}")
+    if column in DECIMALS and math.isfinite(amount) and not (whole and column == MILLIMETRES):
+        return _signed(f"{amount:z.{DECIMALS[column]}f}")
     return _signed(f"{amount + 0:.0f}") if whole else number(amount)
 
 

@@ -67,6 +67,8 @@ def _comparison(results: Results) -> Iterator[Part]:
     }
     caption = sentences(
         "Means over participants; lower is better. The last two columns count participants.",
+        any(model.joint for model in results.study.models.values())
+        and "A joint model has seen more than the choices, and is not ranked against the others.",
         results.shares_parameters and "A shared parameter is split between the levels' rows.",
     )
     table = Table("model-comparison", caption, rows, columns, source)

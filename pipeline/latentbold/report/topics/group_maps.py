@@ -59,8 +59,9 @@ def parts(results: Results) -> Iterator[Part]:
         clusters = results.table(layout.group_dir(test["glm"]) / test["clusters"])
         whole = clusters[clusters["search_volume"] == WHOLE_BRAIN]
         tests.loc[index, "p_best_cluster"] = whole["p_fwe_mass"].min()
-        figures[index] = _figure(results, test)
-        yield from _page(results, test, figures[index], clusters)
+        shown = _peak_to_show(whole)
+        figures[index] = _figure(results, test, shown)
+        yield from _page(results, test, shown, figures[index], clusters)
     source = layout.group_dir(results.group_glms[0]) / "group_summary.tsv"
     columns = {"glm": "GLM", "contrast": "Contrast", "test": "Test", "n": "n", **PEAK}
     columns |= {"p_fwe_peak": "p FWE peak", "p_best_cluster": "p FWE best cluster"}
@@ -111,7 +112,13 @@ def map_cell(row: Row, column: str) -> Cell | None:
     return Cell(style="strong") if is_p(column) and row[column] <= ALPHA else None
 
 
-def _figure(results: Results, test: Row) -> Figure:
+def _peak_to_show(peaks: pd.DataFrame) -> Row:
+    """The highest that survives correction, itself or by its cluster's mass; else the highest."""
+    survives = (peaks["p_fwe_peak"] <= ALPHA) | (peaks["p_fwe_mass"] <= ALPHA)
+    return peaks.iloc[int(survives.argmax())].to_dict()
+
+
+def _figure(results: Results, test: Row, peak: Row) -> Figure:
     key = test["glm"], test["contrast"], test["test"]
     if test["draws"]:
         stat, level, rule = "logpPeak", ALPHA, f"voxelwise family-wise correction at p ≤ {ALPHA}"
@@ -122,7 +129,10 @@ def _figure(results: Results, test: Row) -> Figure:
         f"{map_page(*key).title}: coloured at uncorrected p < {test['cluster_p']:g} "
         f"({SIDES[test['tail']]}).",
         f"Outlined voxels survive {rule}." if survives else f"No voxel survives {rule}.",
-        "The upper slices cross the highest peak. Pale areas were not analysed.",
+        "The upper slices cross the highest peak."
+        if all(peak[axis] == test[axis] for axis in "xyz")
+        else f"The upper slices cross cluster {peak['cluster']:.0f}, which survives by its mass.",
+        "Pale areas were not analysed.",
     )
     draw = partial(
         statistic_map,
@@ -130,13 +140,15 @@ def _figure(results: Results, test: Row) -> Figure:
         is_mni(results.study.space),
         test["z_cluster_forming"],
         test["tail"],
-        [test[axis] for axis in "xyz"],
+        [peak[axis] for axis in "xyz"],
         (layout.group_map(*key, stat), -math.log10(level) - ROUNDING),
     )
     return Figure(map_page(*key).name, caption, draw)
 
 
-def _page(results: Results, test: Row, figure: Figure, clusters: pd.DataFrame) -> Iterator[Section]:
+def _page(
+    results: Results, test: Row, peak: Row, figure: Figure, clusters: pd.DataFrame
+) -> Iterator[Section]:
     glm, contrast, _ = key = test["glm"], test["contrast"], test["test"]
     page, image = map_page(*key), layout.group_map(*key, "z")
     facts = {
@@ -154,10 +166,10 @@ def _page(results: Results, test: Row, figure: Figure, clusters: pd.DataFrame) -
         test["notes"],
     )
     yield Section(page, "", [Text(text), Facts(facts), figure])
-    peak = [test[axis] for axis in "xyz"]
+    start = [peak[axis] for axis in "xyz"]
     on_template = is_mni(results.study.space)
     viewer = Viewer(
-        page.name + "-z", image, on_template, test["z_cluster_forming"], test["tail"], peak
+        page.name + "-z", image, on_template, test["z_cluster_forming"], test["tail"], start
     )
     yield Section(page, "Explore", [viewer, Text(f"The unthresholded map is {image.as_posix()}.")])
 

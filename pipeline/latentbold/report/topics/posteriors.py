@@ -89,7 +89,7 @@ def _unconverged(results: Results) -> list[str]:
 def _groups(results: Results) -> Iterator[Part]:
     source = FOLDER / "group.tsv"
     for model, rows in results.table(source, ["quantity"]).groupby("model", sort=False):
-        rows = rows.assign(positive=rows["p_positive"], ess_bulk=rows["ess_bulk"].round())
+        rows = rows.assign(positive=rows["p_positive"])
         title = f"Group posterior: {model}" + " (unconverged)" * (not rows["converged"].all())
         spread = rows["kind"].isin(["sd", "coefficient_sd", "noise"])
         caption = "Parameters are the group's medians, in their own units."
@@ -138,7 +138,7 @@ def _predictive(results: Results) -> Iterator[Part]:
 
 def _sampler(results: Results) -> Iterator[Part]:
     source = FOLDER / "sampler.tsv"
-    rows = results.table(source).round({"min_ess_bulk": 0})
+    rows = results.table(source)
     columns = {
         "model": "Model",
         "chains": "Chains",

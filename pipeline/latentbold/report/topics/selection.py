@@ -50,8 +50,7 @@ def _selection(results: Results) -> Iterator[Part]:
         "be equally so.",
         not rows["converged"].all() and "It rests on an unconverged fit.",
     )
-    shown = rows.round({"exceedance": 3, "protected_exceedance": 3})
-    table = Table("model-selection", caption, shown, columns, source)
+    table = Table("model-selection", caption, rows, columns, source)
     yield Section(BEHAVIOUR, COMPARISON, [table])
     text = (
         "Protected exceedance probabilities (Rigoux et al., 2014) used a flat prior on frequency."
