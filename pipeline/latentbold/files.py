@@ -1,8 +1,10 @@
 """Reading and writing small text files, with errors that a user can act on."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from latentbold.errors import InputError, suggestion
 
@@ -23,9 +25,16 @@ def require(path: Path) -> Path:
 
 
 def read_text(path: Path) -> str:
-    """The content of a UTF-8 file, with or without a byte-order mark."""
+    with opened(path) as file:
+        return file.read()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[TextIO]:
+    """A UTF-8 file, with or without a byte-order mark."""
     try:
-        return require(path).read_text(encoding="utf-8-sig")
+        with require(path).open(encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except OSError as error:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from latentbold.errors import InputError, match_name, suggestion
-from latentbold.files import read_text
+from latentbold.files import opened
 
 DISPLACEMENT = "framewise_displacement"
 NON_STEADY = "non_steady_state_outlier"
@@ -35,6 +36,7 @@ VERSION_1_NAMES = {
 }
 
 
+@cache
 def _current_name(name: str) -> str:
     stem = re.sub(r"[\d*?]+$", "", name)
     return VERSION_1_NAMES.get(stem, stem) + name[len(stem) :]
@@ -43,15 +45,18 @@ def _current_name(name: str) -> str:
 class Confounds:
     """One run's table. Only the columns asked for are parsed: there can be a thousand."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, as_far_as: str | None = None) -> None:
         self.path = path
-        lines = [line.split("\t") for line in read_text(path).splitlines() if line.strip()]
-        if len(lines) < 2 or any(len(cells) != len(lines[0]) for cells in lines):
+        with opened(path) as file:
+            lines = (line for line in file if not line.isspace())
+            names = [_current_name(name.strip()) for name in next(lines, "").split("\t")]
+            width = names.index(as_far_as) + 1 if as_far_as in names else len(names) + 1
+            self.names = names[:width]
+            self._rows = [line.split("\t", width)[:width] for line in lines]
+        if not self._rows or any(len(cells) != len(self.names) for cells in self._rows):
             raise InputError(
                 f"{path} is not a complete tab-separated table. Copy it again from fMRIPrep."
             )
-        self.names = [_current_name(name.strip()) for name in lines[0]]
-        self._rows = lines[1:]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -100,4 +105,4 @@ class Confounds:
 
 def framewise_displacement(confounds_path: Path) -> np.ndarray:
     """Each volume's displacement from the one before, in mm; NaN for the first."""
-    return Confounds(confounds_path)[DISPLACEMENT]
+    return Confounds(confounds_path, as_far_as=DISPLACEMENT)[DISPLACEMENT]
