@@ -105,6 +105,11 @@ def test_runs_whose_headers_differ_in_case_share_columns():
     assert stacked.to_dict("list") == {"RT": [1, 2]}
 
 
+def test_a_name_that_looks_like_a_blank_stays_a_name(tmp_path):
+    write_table(tmp_path / "t.tsv", pd.DataFrame({"roi": ["NA", None], "n": [1, 2]}), {})
+    assert read_table(tmp_path / "t.tsv", text=["roi"])["roi"].fillna("").tolist() == ["NA", ""]
+
+
 def test_a_matrix_is_read_back_to_the_last_bit(tmp_path, rng):
     values = rng.standard_normal((50, 3)) * 10.0 ** rng.integers(-300, 300, (50, 3))
     write_matrix(tmp_path / "design.tsv", pd.DataFrame(values, columns=["a", "=b", "c"]), {})

@@ -37,7 +37,8 @@ def read_table(
     """Read a table separated by tabs, semicolons or commas, indexed by line number.
 
     Blank rows, stray spaces and titles above the header are passed over. A column is numeric when
-    all its cells are. Columns named in `text` stay as typed; codes in `missing` become n/a.
+    all its cells are. Columns named in `text` stay as typed, a region called NA included; elsewhere
+    the codes in `missing` become n/a.
     """
     path = Path(path)
     content = read_text(path)
@@ -58,9 +59,7 @@ def read_table(
             continue
         cells = [row[position] for _, row in body]
         if name.casefold() in as_typed:
-            columns[name] = [
-                None if cell.casefold() in BLANKS else _unescaped(cell) for cell in cells
-            ]
+            columns[name] = [None if cell in ("", "n/a") else _unescaped(cell) for cell in cells]
         else:
             columns[_unescaped(name)] = _typed(cells, codes, f"{path}, column '{name}'")
     return pd.DataFrame(columns, index=[line for line, _ in body])

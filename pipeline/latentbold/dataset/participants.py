@@ -7,7 +7,7 @@ import pandas as pd
 
 from latentbold.dataset.labels import Roster, natural_order, participant_id, unpadded
 from latentbold.errors import InputError, listing, located
-from latentbold.tables import column, read_table
+from latentbold.tables import BLANKS, column, read_table
 
 
 def rows_by_participant(
@@ -17,7 +17,8 @@ def rows_by_participant(
     table = read_table(path, text=[participant_column], missing=missing)
     with located(path):
         written = column(table, participant_column)
-    if (blank := written.isna() | ~written.astype(str).str.contains(r"[^\W_]")).any():
+    typed = written.fillna("").astype(str)
+    if (blank := typed.str.casefold().isin(BLANKS) | ~typed.str.contains(r"[^\W_]")).any():
         raise InputError(f"{path}, line {blank.idxmax()} has no {participant_column}. Fill it in.")
     if table.empty:
         raise InputError(f"{path} has column names but no rows.")

@@ -34,7 +34,6 @@ class Plan:
 
     def report(self) -> Job:
         study, imaging = self.study, self.imaging
-        description = study.bids_dir and study.bids_dir / "dataset_description.json"
         # The report is sent to others, and must not depend on what the user's folders are called.
         folders = {
             "bids_dir": study.bids_dir and Path("bids"),
@@ -43,7 +42,8 @@ class Plan:
         }
         arguments = {
             "study": study.model_copy(update=folders),
-            "description": description if description and description.exists() else None,
+            "description": _description_of(study.bids_dir),
+            "preprocessing": _description_of(study.derivatives),
             "participants": self.cohort.participants,
             "fitted": self.behaviour.participants,
             "imaged": {glm: list(imaging.imaged(glm)) for glm in study.glms},
@@ -94,3 +94,7 @@ class Plan:
                 groups = [layout.group_dir(glm) for glm in glms if glm in imaging.group_glms]
                 return imaging.first_level_dirs(*glms) + groups
         return [layout.REPORT]
+
+
+def _description_of(dataset: Path | None) -> Path | None:
+    return next(dataset.glob("dataset_description.json"), None) if dataset else None

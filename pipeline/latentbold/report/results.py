@@ -13,7 +13,7 @@ from latentbold.files import read_json
 from latentbold.glm.outputs import table_file
 from latentbold.study.behaviour import HIERARCHICAL
 from latentbold.study.study import Study
-from latentbold.tables import BLANKS, read_table, stack
+from latentbold.tables import read_table, stack
 
 SIMULATOR = "latentbold simulate"
 EVERYTHING = "everything"
@@ -66,11 +66,7 @@ class Results:
         return [name for name in self.participants if any(name in x for x in self.imaged.values())]
 
     def table(self, path: Path, text: Collection[str] = ()) -> pd.DataFrame:
-        table = read_table(path, text=[*NAMES, *text]).reset_index(drop=True)
-        # A nucleus accumbens called NA reads as a blank.
-        if "roi" in table and (blank := [n for n in self.study.rois if n.casefold() in BLANKS]):
-            table["roi"] = table["roi"].fillna(blank[0])
-        return table
+        return read_table(path, text=[*NAMES, *text]).reset_index(drop=True)
 
     @cached_property
     def left_out(self) -> pd.DataFrame:

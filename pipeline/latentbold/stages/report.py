@@ -14,13 +14,13 @@ def run(
     *,
     study: Study,
     description: Path | None,
+    preprocessing: Path | None,
     participants: list[str],
     fitted: list[str],
     imaged: dict[str, list[str]],
     group_glms: list[str],
     version: str,
     threads: int,
-    preprocessing: Path | None = None,
 ) -> None:
     """`description` and `preprocessing` are the raw and the derived dataset_description.json."""
     dataset = read_json(description) if description else {}
