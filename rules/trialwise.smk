@@ -14,5 +14,5 @@ rule trace_effects:
     output: directory(layout.analysis_dir("timecourse", "{name}"))
     params: job=settings(plan.trialwise.time_course)
     log: "logs/time_courses/{name}.log"
-    resources: mem_mb=memory(needs.images)
+    resources: mem_mb=memory(needs.time_courses)
     run: run_in_process(params.job, log, threads, resources.mem_mb)

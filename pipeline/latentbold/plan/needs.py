@@ -57,23 +57,24 @@ class Needs:
         runs = self._runs[participant]
         return PROCESS + sum(FLOAT * 12 * n * _columns(n) for n, _ in map(_size, runs))
 
-    def images(self, threads: int, participant: str | None = None, **_: str) -> float:
+    def images(self, threads: int, participant: str, **_: str) -> float:
         """Runs are fitted one at a time. Each leaves a few maps for each contrast."""
-        if participant is None:
-            return max(self.images(threads, name) for name in self._runs)
         sizes = list(map(_size, self._runs[participant]))
         maps = 100 + (4 + len(sizes)) * max(map(len, self.study.contrasts.values()))
         largest = max(FLOAT * voxels * (n + _columns(n) + maps) for n, voxels in sizes)
         return self.designs(threads, participant) + largest
 
     def maps(self, threads: int, **_: str) -> float:
-        """Everyone's maps of one contrast, a few times over, and each thread's draws."""
-        _, voxels = _size(next(iter(self.plan.imaging.runs.values())))
-        return PROCESS + FLOAT * voxels * (5 * len(self._runs) + 300 + 100 * threads)
+        """Everyone's maps of one contrast, a few times over, and each thread's permutations."""
+        copies = 5 + 2 * sum(not roi.is_fixed for roi in self.study.rois.values())
+        voxels = _size(next(iter(self.plan.imaging.runs.values())))[1]
+        return PROCESS + FLOAT * voxels * (copies * len(self._runs) + 200 + 100 * threads)
+
+    def time_courses(self, threads: int, **_: str) -> float:
+        return max(self.images(threads, name) for name in self._runs) + self.maps(threads) - PROCESS
 
     def report(self, threads: int) -> float:
-        drawing = self.maps(1) - PROCESS if self.study.glms else 0
-        return self.tables(threads) + drawing + 200 * threads
+        return self.tables(threads) + 0.1 * len(self._runs) * len(self.study.glms) + 250 * threads
 
     @cached_property
     def _runs(self) -> dict[str, list[Run]]:
