@@ -15,7 +15,7 @@ class HierarchicalJobs:
         self.behaviour, self.imaging = behaviour, imaging
         self.study: Study = behaviour.study
         self.models = behaviour.fitted_hierarchically
-        self.held_out_settings = self.study.behaviour and self.study.behaviour.held_out
+        self.held_out_settings = self.study.behaviour.held_out if self.study.behaviour else None
 
     @property
     def held_out_models(self) -> list[str]:

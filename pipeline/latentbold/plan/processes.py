@@ -33,7 +33,7 @@ def preload(stages: Iterable[str]) -> None:
     common = [stage for stage in counts if counts[stage] >= FEWEST_JOBS_WORTH_PRELOADING]
     modules = [f"latentbold.stages.{name}" for name in ("runner", *common)]
     # Each new process imports its parent's main module, which is Snakemake's command line.
-    _forking.set_forkserver_preload(["snakemake.cli", *modules, "latentbold.plan.frozen"])
+    _forking.set_forkserver_preload(["snakemake.cli", *modules, "latentbold.plan.warmed"])
     forkserver.ensure_running()
 
 

@@ -10,6 +10,8 @@ import os
 import resource
 import sys
 import time
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -24,11 +26,17 @@ MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 logger = logging.getLogger("latentbold")
 
 
+@cache
+def validating(stage: str) -> Callable[..., None]:
+    """A stage's `run`, which takes its arguments as JSON gives them."""
+    return validate_call(importlib.import_module(f"latentbold.stages.{stage}").run)
+
+
 def run_job(job: dict[str, Any], threads: int = 1) -> None:
     """Call a stage with a job's arguments. The working folder must be the results folder."""
-    run = importlib.import_module(f"latentbold.stages.{job['stage']}").run
+    run = validating(job["stage"])
     cores = {"threads": threads} if "threads" in inspect.signature(run).parameters else {}
-    validate_call(run)(**job["arguments"], **cores)
+    run(**job["arguments"], **cores)
 
 
 def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoReturn:
