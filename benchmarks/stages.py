@@ -2,13 +2,15 @@
 
     python benchmarks/stages.py [SIZE ...]
 
-The studies are simulated: the demo's analyses with `rl_elo`, one run and 10 mm voxels. Through
-Snakemake each target is a whole `latentbold run`, with its start-up and checks.
-Through Python the same jobs are called one after another on one thread, with the imports done.
+The studies are simulated: the demo's analyses with `rl_elo`, one run, 10 mm voxels, and confounds
+as wide as fMRIPrep's. Through Snakemake each row is a whole `latentbold run`, with its start-up and
+checks. Through Python the same jobs are called in turn on one thread, with the imports done.
 """
 
 import contextlib
 import json
+import os
+import platform
 import re
 import shutil
 import subprocess
@@ -18,6 +20,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import yaml
 from threadpoolctl import threadpool_limits
@@ -31,14 +34,25 @@ from latentbold.study.reading import read_study
 
 # Participants, and blocks of the task: each block adds 182 volumes and 48 trials.
 SIZES = {"usual": (28, 2), "long": (28, 20), "many": (280, 2)}
+HEADINGS = {"usual": "Usual", "long": "10× trials and volumes", "many": "10× participants"}
+UNUSED_CONFOUNDS = 250
+MEMORY = re.compile(r"threads and (\d+) MB.*CPU and (\d+) MB", re.S)
 
 
 def write_study(folder, n_participants, blocks):
     task = replace(demo.PARADIGM.play, blocks=blocks, runs=1)
     write_dataset(replace(demo.PARADIGM, play=task), folder, n_participants, "rl_elo", voxel_mm=10)
+    rng = np.random.default_rng(0)
+    for path in folder.rglob("*confounds*.tsv"):
+        table = pd.read_table(path)
+        unused = pd.DataFrame(rng.normal(0, 0.05, (len(table), UNUSED_CONFOUNDS)).round(10))
+        table.join(unused.add_prefix("w_comp_cor_")).to_csv(
+            path, sep="\t", index=False, na_rep="n/a"
+        )
     study = yaml.safe_load(DEMO.read_text()) | {"bids_dir": ".", "output_dir": "results"}
     study["behaviour"]["models"] = ["rl_elo"]
-    study["glms"] = {"update": study["glms"]["update"] | {"model": "rl_elo"}}
+    study["glms"]["update"]["model"] = "rl_elo"
+    study |= {"exclude": {"mean_fd_mm": 2}, "recovery": {}}
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
     return folder / "study.yaml"
 
@@ -46,12 +60,17 @@ def write_study(folder, n_participants, blocks):
 def jobs_by_target(plan):
     behaviour, imaging, people = plan.behaviour, plan.imaging, plan.cohort.participants
     fits = [behaviour.fit("rl_elo", name) for name in people]
-    glms = [imaging.first_level("update", name) for name in people]
+    glms = list(plan.study.glms)
+    recovery = plan.recovery
     return {
         "fit": [*fits, behaviour.compare(), behaviour.summaries(), behaviour.curve("accuracy")],
-        "regressors": [imaging.regressors("update", name) for name in people],
-        "first_level": [*map(imaging.prepare, imaging.runs), *glms],
-        "group": [behaviour.covariates(), imaging.group("update")],
+        "recover": [recovery.simulate("rl_elo"), recovery.summary(), recovery.regressors("rl_elo")],
+        "regressors": [imaging.regressors(glm, name) for glm in glms for name in people],
+        "first_level": [
+            *map(imaging.prepare, imaging.runs),
+            *(imaging.first_level(glm, name) for glm in glms for name in people),
+        ],
+        "group": [behaviour.covariates(), *map(imaging.group, glms)],
         "roi": [imaging.roi()],
         "report": [plan.sample(), plan.report()],
     }
@@ -64,6 +83,8 @@ def seconds_for(work):
 
 
 def measure(file):
+    """The table's column for one study."""
+
     def command(*target):
         run = [shutil.which("latentbold"), "run", file, *target]
         return seconds_for(lambda: subprocess.run(run, check=True, capture_output=True))
@@ -73,24 +94,44 @@ def measure(file):
 
     results = file.parent / "results"
     targets = jobs_by_target(Plan(read_study(file)))
-    snakemake = {target: command(target) for target in targets} | {"nothing to do": command()}
-    logs = "".join(log.read_text() for log in (results / "logs").rglob("*.log"))
-    snakemake["largest job, MB"] = max(map(int, re.findall(r"and (\d+) MB", logs)))
+    snakemake = {target: command(target) for target in targets}
+    further = {"Nothing to do": f"{command():.1f}"} | use_of_memory(results / "logs")
     shutil.rmtree(results)
     results.mkdir()
     with contextlib.chdir(results), threadpool_limits(1):
         python = {target: in_process(jobs) for target, jobs in targets.items()}
-    return pd.DataFrame({"Snakemake": snakemake, "Python": python}, index=list(snakemake))
+    return {
+        f"`{name}`": f"{snakemake[name]:.1f} / {python[name]:.1f}" for name in targets
+    } | further
+
+
+def use_of_memory(logs):
+    found = [MEMORY.search(log.read_text()).groups() for log in logs.rglob("*.log")]
+    asked, used = np.array(found, float).T
+    return {
+        "Largest job, MB": f"{used.max():.0f}",
+        "Largest share of its request": f"{(used / asked).max():.2f}",
+    }
+
+
+def hardware():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    cores = len(os.sched_getaffinity(0))
+    return f"{cores} cores of {processor}, {memory:.0f} GiB, Python {platform.python_version()}"
 
 
 def main():
-    for stage in ("fit", "first_level", "group", "roi", "report"):
+    for stage in ("fit", "recover", "first_level", "group", "roi", "report"):
         __import__(f"latentbold.stages.{stage}")
     with tempfile.TemporaryDirectory() as folder:
-        for size in sys.argv[1:] or SIZES:
-            table = measure(write_study(Path(folder) / size, *SIZES[size]))
-            print(f"{size}: {SIZES[size][0]} participants, {SIZES[size][1]} blocks")
-            print(table.round(1).to_string(na_rep=""), flush=True)
+        columns = {
+            HEADINGS[size]: measure(write_study(Path(folder) / size, *SIZES[size]))
+            for size in sys.argv[1:] or SIZES
+        }
+    print(f"Seconds through Snakemake / through Python, on {hardware()}.\n")
+    rows = [["Target", *columns], ["---"] * (len(columns) + 1), *pd.DataFrame(columns).itertuples()]
+    print(*(f"| {' | '.join(row)} |" for row in rows), sep="\n")
 
 
 if __name__ == "__main__":
