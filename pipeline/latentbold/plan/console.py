@@ -6,6 +6,7 @@ from typing import Any
 from snakemake_interface_logger_plugins.common import LogEvent
 
 CHATTER = (
+    "Touching output file",
     "Select jobs to execute",
     "Execute ",
     "Using shell",

@@ -5,6 +5,7 @@ Importing JAX or nilearn takes longer than many a job's work. The rules therefor
 """
 
 import multiprocessing
+import signal
 import threading
 from collections import Counter
 from collections.abc import Iterable
@@ -46,7 +47,7 @@ def run_in_process(job: str, log: Iterable[str], threads: int, memory_mb: int) -
     connection.wait([process.sentinel])
     with _one_thread:
         process.join()
-    if process.exitcode and process.exitcode < 0:
+    if process.exitcode and process.exitcode < 0 and process.exitcode != -signal.SIGINT:
         raise RuntimeError(f"stopped by signal {-process.exitcode}; if 9, memory may have run out")
     if process.exitcode:
         raise JobFailed

@@ -15,6 +15,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from threadpoolctl import threadpool_limits
 
 from latentbold.files import read_json
+from latentbold.orphans import end_with_parent
 from latentbold.progress import tracked
 from latentbold.report import viewer
 from latentbold.report.blocks import Figure, Link, Listing, Page, Section, Table, Viewer
@@ -104,7 +105,9 @@ class Site:
         with (
             matplotlib.style.context(STYLE, after_reset=True),
             threadpool_limits(1),
-            ProcessPoolExecutor(threads, multiprocessing.get_context("fork")) as pool,
+            ProcessPoolExecutor(
+                threads, multiprocessing.get_context("fork"), end_with_parent
+            ) as pool,
         ):
             spread: Any = pool.map if threads > 1 else map
             drawn = tracked(spread(draw, blocks.values(), stems), "Report figures", len(blocks))

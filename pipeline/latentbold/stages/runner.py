@@ -1,11 +1,9 @@
 """Running one job, which a rule hands over as JSON."""
 
-import fcntl
 import importlib
 import inspect
 import json
 import logging
-import multiprocessing
 import os
 import resource
 import sys
@@ -19,6 +17,7 @@ from pydantic import validate_call
 from threadpoolctl import threadpool_limits
 
 from latentbold.errors import InputError
+from latentbold.orphans import end_with_parent
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
@@ -41,7 +40,7 @@ def run_job(job: dict[str, Any], threads: int = 1) -> None:
 
 def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoReturn:
     """Run a job with its own log and thread limits, and end with a short message if it fails."""
-    _end_with_parent()
+    end_with_parent()
     _log_to(log)
     # The first is for libraries that are loaded already, the second for those still to come.
     threadpool_limits(threads)
@@ -63,16 +62,6 @@ def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoRetur
     used = time.monotonic() - started, time.process_time() - cpu_before, peak_mb
     logger.info("Done in %.1f s, with %.1f s of CPU and %.0f MB of memory", *used)
     sys.exit(0)
-
-
-def _end_with_parent() -> None:
-    """A job that outlived a killed run could write over the next run's results.
-
-    The parent's death closes a pipe, and Linux then sends its owner SIGIO, which is fatal.
-    """
-    if parent := multiprocessing.parent_process():
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _log_to(log: Path) -> None:
