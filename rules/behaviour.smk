@@ -1,6 +1,3 @@
-from latentbold.plan.plan import MODEL_TABLES
-
-
 rule fit_participant:
     """One participant's fit of a model that a GLM uses."""
     input: inputs(plan.behaviour.fit)
@@ -38,7 +35,7 @@ rule group_latents:
 rule compare_models:
     """The tables of fits and parameters, and each model's index."""
     input: inputs(plan.behaviour.compare)
-    output: MODEL_TABLES, [layout.BEHAVIOUR / model / "model.json" for model in plan.study.models]
+    output: plan.behaviour.gathered
     params: job=settings(plan.behaviour.compare)
     log: "logs/fit/comparison.log"
     resources: mem_mb=memory(needs.tables)

@@ -6,6 +6,7 @@ from pydantic import validate_call
 
 from latentbold import layout
 from latentbold.dataset.images import save_map
+from latentbold.glm.outputs import table_file
 from latentbold.stages import group, roi
 from latentbold.study.group import Group
 from latentbold.tables import read_table
@@ -39,6 +40,11 @@ class FirstLevels:
     def save(self, glm, participant, contrast, volume, affine):
         save_map(layout.first_level_mask(glm, participant), np.ones(volume.shape, bool), affine)
         save_map(layout.first_level_map(glm, participant, contrast, "effect"), volume, affine)
+
+    def make_inestimable(self, glm, participant, contrast):
+        layout.first_level_map(glm, participant, contrast, "effect").unlink(missing_ok=True)
+        record = table_file(layout.first_level_dir(glm, participant), participant, "contrasts")
+        record.write_text(f"contrast\testimable\n{contrast}\t0\n")
 
     def describe(self, **columns):
         self.covariates = self.folder / "covariates.tsv"

@@ -58,7 +58,7 @@ def test_paired_and_two_group_maps_equal_scipy(study):
     study.add("main", value=first)
     study.add("other", value=second)
     study.describe(group=["a"] * 4 + ["b"] * 8)
-    layout.first_level_map("other", "sub-12", "value", "effect").unlink()
+    study.make_inestimable("other", "sub-12", "value")
     summary = study.run_group(
         "main",
         tests={
@@ -85,6 +85,8 @@ def test_a_small_volume_picked_from_the_same_data_gets_no_p(study):
 def test_a_contrast_that_few_can_estimate_does_not_stop_the_rest(study):
     study.add("main", value=study.noise())
     study.glms["main"]["contrasts"].append("rare")
+    for participant in study.participants[1:]:
+        study.make_inestimable("main", participant, "rare")
     study.save("main", "sub-1", "rare", study.noise()[0], study.affine)
     summary = study.run_group("main")
     assert summary["n"].tolist() == [12, 1]

@@ -40,7 +40,7 @@ def test_voxels_without_data_never_count_as_zero(study):
     maps[0, :7], maps[1, :7], maps[2, study.blob] = np.nan, 0, np.nan
     study.add("main", value=maps)
     save_map(layout.first_level_mask("main", "sub-2"), maps[1] != 0, study.affine)
-    layout.first_level_map("main", "sub-4", "value", "effect").unlink()
+    study.make_inestimable("main", "sub-4", "value")
     estimates, tests = study.run_roi({"ball": BALL})
     assert estimates["estimate"].dropna().tolist() == [5] * 10
     assert estimates["n_voxels"][:4].tolist() == [23, 23, 0, 33]
@@ -125,6 +125,8 @@ def test_no_rois_gives_empty_tables(study):
 def test_a_contrast_that_nobody_can_estimate_is_noted(study):
     study.add("main", value=study.noise())
     study.glms["main"]["contrasts"].append("rare")
+    for participant in study.participants:
+        study.make_inestimable("main", participant, "rare")
     assert "too few" in study.run_roi({"ball": BALL})[1]["notes"].iloc[1]
 
 

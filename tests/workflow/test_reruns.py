@@ -97,7 +97,8 @@ def test_a_contrast_reruns_no_comparison_of_glms(finished):
 
 
 def test_prepared_images_are_remade_only_when_needed(finished):
-    shutil.rmtree(finished.results / "work")
+    shutil.rmtree(finished.one("results/work/sub-01*"))
+    finished.one("results/work/sub-02*/series*").unlink()
     assert finished.pending() == {}
     with finished.edited() as study:
         study["glms"]["coupling"]["contrasts"]["self"] = "ppi_train_self"
@@ -107,6 +108,24 @@ def test_prepared_images_are_remade_only_when_needed(finished):
     finished.run("first_level")
     assert kept.read_bytes() == before
     assert finished.pending() == {"test_maps": 1, "test_rois": 1} | REPORT
+
+
+def test_a_deleted_result_is_remade(finished):
+    shutil.rmtree(finished.results / "glm-coupling" / "sub-02")
+    assert finished.pending() == {"fit_glm": 1, "test_maps": 1, "test_rois": 1} | REPORT
+
+
+def test_a_deleted_map_does_not_drop_its_participant(finished):
+    finished.one("results/glm-update/sub-03/*contrast-self_stat-effect*").unlink()
+    with finished.edited() as study:
+        study["rois"]["motor"]["radius"] = 12
+    assert "Delete glm-update/sub-03 and run again" in finished.run("roi", fails=True)
+
+
+def test_a_model_that_nothing_else_uses_is_fitted_when_added(finished):
+    with finished.edited() as study:
+        study["behaviour"]["models"].append("chance")
+    assert finished.pending() == {"fit_sample": 1, "compare_models": 1} | REPORT
 
 
 def test_losing_snakemakes_records_reruns_everything(finished):

@@ -40,6 +40,11 @@ class Prepared:
         return np.asarray(self.series[:, region[self.mask]], float)
 
 
+def is_whole(folder: Path) -> bool:
+    """A purge of scratch space removes files one by one, and leaves their folders."""
+    return all((folder / name).exists() for name in (SERIES, MASK, SUMMARY))
+
+
 def load_prepared(folder: Path) -> Prepared:
     values, affine = load_map(folder / MASK)
     mask = np.ascontiguousarray(values > 0)

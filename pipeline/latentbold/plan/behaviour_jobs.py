@@ -43,6 +43,13 @@ class BehaviourJobs:
     def fit_dirs(self, *models: str) -> list[Path]:
         return [layout.fit_dir(model, name) for model in models for name in self.participants]
 
+    @property
+    def gathered(self) -> list[Path]:
+        """What `compare` writes."""
+        tables = [f"{name}.tsv" for name in ("fits", "parameters", "comparison", "selection")]
+        indexes = [f"{model}/model.json" for model in self.study.models]
+        return [layout.BEHAVIOUR / name for name in tables + indexes] if indexes else []
+
     def fit(self, model: str, participant: str | None = None) -> Job:
         assert self.study.behaviour
         choice = self.study.models[model]

@@ -14,10 +14,6 @@ from latentbold.plan.trialwise_jobs import TrialwiseJobs
 from latentbold.resources import PACKAGE
 from latentbold.study.study import Study
 
-MODEL_TABLES = [
-    layout.BEHAVIOUR / f"{name}.tsv" for name in ("fits", "parameters", "comparison", "selection")
-]
-
 
 class Plan:
     def __init__(self, study: Study) -> None:
@@ -50,15 +46,15 @@ class Plan:
             "group_glms": imaging.group_glms,
             "version": version("latentbold"),
         }
-        results = [self.outputs(target) for target in ("fit", "first_level", "group", "roi")]
-        results += [self.outputs("recover")] if study.recovery else []
         templates = sorted((PACKAGE / "report" / "templates").glob("*"))
-        return Job(
-            "report", arguments, dict.fromkeys(p for each in results for p in each), templates
-        )
+        return Job("report", arguments, [layout.LEFT_OUT, *self._reported()], templates)
+
+    def _reported(self) -> list[Path]:
+        targets = ["fit", "first_level", "group", "roi", *["recover"] * bool(self.study.recovery)]
+        return [path for target in targets for path in self._results(target)]
 
     def outputs(self, target: str) -> list[Path]:
-        """What a target makes. Every one also records who is left out."""
+        """All that a target makes, since Snakemake would not remake a deleted step on the way."""
         return [layout.LEFT_OUT, *self._results(target)]
 
     def _results(self, target: str) -> list[Path]:
@@ -66,7 +62,8 @@ class Plan:
         match target:
             case "fit":
                 return [
-                    *MODEL_TABLES * bool(study.behaviour),
+                    *self.behaviour.fit_dirs(*study.models),
+                    *self.behaviour.gathered,
                     *self.hierarchical.fit_outputs,
                     *[layout.analysis_dir("summaries")]
                     * bool(analyses.summaries or analyses.tests),
@@ -93,7 +90,7 @@ class Plan:
                 glms = [name for name, glm in study.glms.items() if glm.ppi]
                 groups = [layout.group_dir(glm) for glm in glms if glm in imaging.group_glms]
                 return imaging.first_level_dirs(*glms) + groups
-        return [layout.REPORT]
+        return [*self._reported(), layout.REPORT]
 
 
 def _description_of(dataset: Path | None) -> Path | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from latentbold import layout
+from latentbold.dataset.prepared import is_whole
 from latentbold.dataset.preparing import prepare
 from latentbold.dataset.runs import Run
 from latentbold.errors import InputError
@@ -21,17 +22,15 @@ def run(*, run: Run, smoothing_fwhm: float) -> None:
 
 
 def prepared_folder(run: Run, smoothing_fwhm: float) -> Path:
-    """The run's folder, which appears whole or not at all."""
-    if (folder := layout.prepared_dir(run.stem)).exists():
+    """The run's folder. Each file appears whole, so two jobs may remake it at once."""
+    if is_whole(folder := layout.prepared_dir(run.stem)):
         return folder
     if run.bold is None:
         raise InputError(f"{run.stem} has no preprocessed BOLD. Check fmriprep_dir and space.")
     layout.UNFINISHED.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=layout.UNFINISHED) as unfinished:
-        prepare(run.bold, run.mask, smoothing_fwhm, made := Path(unfinished, run.stem))
-        try:
-            made.rename(folder)
-        except OSError:
-            if not folder.exists():  # otherwise another GLM's job was quicker
-                raise
+        prepare(run.bold, run.mask, smoothing_fwhm, made := Path(unfinished))
+        folder.mkdir(exist_ok=True)
+        for file in made.iterdir():
+            file.replace(folder / file.name)
     return folder

@@ -14,9 +14,11 @@ from latentbold import layout
 from latentbold.dataset.images import load_map, open_image, same_grid
 from latentbold.dataset.participants import participant_facts
 from latentbold.errors import InputError
+from latentbold.glm.outputs import table_file
 from latentbold.progress import tracked
 from latentbold.study.group import GroupTest
 from latentbold.study.rois import Effect, find_effect
+from latentbold.tables import read_table
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Effects:
         for effect in effects:
             fitted = set(self.glms[effect.glm].participants)
             for name in everyone:
-                if name not in fitted or not _path(effect, name).exists():
+                if name not in fitted or not _is_estimated(effect, name):
                     left_out[name] = f"no estimate of {effect}"
         return tuple(name for name in everyone if name not in left_out), left_out
 
@@ -135,6 +137,20 @@ def resample(
 
 def _path(effect: Effect, participant: str) -> Path:
     return layout.first_level_map(effect.glm, participant, effect.contrast, "effect")
+
+
+def _is_estimated(effect: Effect, participant: str) -> bool:
+    """A map that was deleted must not pass for one that could not be estimated."""
+    if _path(effect, participant).exists():
+        return True
+    folder = layout.first_level_dir(effect.glm, participant)
+    record = read_table(table_file(folder, participant, "contrasts"), text=["contrast"])
+    if record.loc[record["contrast"] == effect.contrast, "estimable"].any():
+        raise InputError(
+            f"{_path(effect, participant)} has been removed. Delete {folder} and run again; to "
+            "leave someone out, list them under exclude.participants."
+        )
+    return False
 
 
 def _usual_grid(paths: list[Path]) -> tuple[tuple[int, ...], np.ndarray]:
