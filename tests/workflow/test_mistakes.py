@@ -52,6 +52,8 @@ def edit_table(path, change):
         ("task: learn", "task: laern", "Did you mean 'learn'"),
         ("2009cAsym", "2009Asym", "Did you mean 'MNI152NLin2009cAsym'"),
         ("Left Amygdala", "Left Amigdala", "Did you mean 'Left Amygdala'"),
+        ("effects: update.self", "effects: update.slef", "Did you mean 'self'"),
+        ("effects: update.self", "effects: update.self\n      minus: update.Self", "from itself"),
         ("seed: mpfc", "seed: mpcf", "Did you mean 'mpfc'"),
         ("accuracy_self + age", "accuracy_self + aeg", "'aeg'"),
         ("predicted: p_correct", "predicted: p_corect", "Did you mean 'p_correct'"),
@@ -116,6 +118,20 @@ def test_glms_of_different_tasks_are_not_compared(fresh, checked):
         study["glms"]["other"] = {"task": "other", "events": {"trial": {}}}
         study["comparisons"] = {"both": {"glms": ["update", "other"]}}
     assert "comparisons.both: update and other analyse different tasks" in checked()
+
+
+def test_everyone_missing_from_a_joined_table_is_named(fresh):
+    (fresh.folder / "ratings.csv").write_text("participant_id,run,rating\n1,1,5\n3,1,4\n")
+    with fresh.edited() as study:
+        study["events"] = {"join": {"table": "ratings.csv", "on": "run"}}
+    assert "has no rows for sub-02, sub-04." in fresh.run(fails=True)
+
+
+def test_a_rerun_refuses_what_a_first_run_would(finished):
+    with finished.edited() as study:
+        study["behaviour"]["subsets"] = {"late": "blok > 1"}
+    assert "Did you mean 'block'" in finished.run(fails=True)
+    assert (finished.results / "behaviour" / "fits.tsv").exists()
 
 
 def test_an_mni_roi_is_refused_for_native_data(fresh, checked):

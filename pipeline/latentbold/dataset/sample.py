@@ -95,6 +95,11 @@ class EventSource:
         rows = rows_by_participant(rule.table, rule.participant, self.rules.missing)
         return rows, Roster(rows)
 
+    def not_joined(self) -> list[str]:
+        """Those whom the table under `rules.join` lacks."""
+        with located("events.join"):
+            return [n for n in self.participants if not self._join_table[1].find(n)]
+
     def _joined_rows(self, participant: str) -> pd.DataFrame:
         with located("events.join"):
             everyones, roster = self._join_table

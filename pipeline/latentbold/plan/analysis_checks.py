@@ -62,7 +62,7 @@ def check_tests(found: Inspection, models_are_sound: bool) -> None:
     if study.group.needs_covariates or study.analyses.tests:
         later += _fitted_value_names(found)
         facts = participant_facts(table, found.cohort.participants) if table else facts
-    found.problems += check_group(study.group, study.rois, study.contrasts, facts, later)
+    found.problems += check_group(study.group, study.rois, facts, later)
     for name, test in study.analyses.tests.items():
         with found.collecting(), located(f"analyses.tests.{name}"):
             check_test(test, facts, later)

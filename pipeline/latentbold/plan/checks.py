@@ -10,8 +10,8 @@ from latentbold.plan.plan import Plan
 
 RUN_STEM = re.compile(r"sub-[A-Za-z0-9]+(_(ses|task|acq|ce|dir|run)-[A-Za-z0-9]+)+")
 
-FITTING = {"fit", "fit_hierarchical", "held_out"}
-ANALYSING = {"summaries", "curve", "mixed_model", "choice_regression", "covariates", "held_out"}
+FITTING = {"fit", "fit_hierarchical", "held_out", "compare"}
+ANALYSING = {"summaries", "curve", "mixed_model", "choice_regression", "covariates"}
 TESTING = {"summaries", "covariates", "group", "roi"}
 OF_ONE_GLM = {"first_level", "regressors"}
 OF_ANY_GLM = {"evidence", "amplitudes", "time_course", "regressor_similarity"}
@@ -50,7 +50,7 @@ def _check(found: Inspection, jobs: Collection[Job] | None) -> None:
         named = {job.arguments["name"] for job in jobs or () if job.stage in OF_ONE_GLM}
         glms = [name for name in study.glms if name in named or due(OF_ANY_GLM)]
         check_glms(found, glms, need_images=due(READING_IMAGES))
-    if due(ANALYSING):
+    if due(ANALYSING | FITTING):
         from latentbold.plan.analysis_checks import check_analyses, check_missed_responses
 
         check_analyses(found)

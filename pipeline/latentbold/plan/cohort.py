@@ -13,7 +13,7 @@ from latentbold.dataset.labels import Roster, unpadded
 from latentbold.dataset.participants import rows_by_participant
 from latentbold.dataset.runs import LeftOut, Run
 from latentbold.dataset.sample import EventSource
-from latentbold.errors import InputError, located, suggestion
+from latentbold.errors import InputError, listing, located, suggestion
 from latentbold.expressions import holds
 from latentbold.study.events import EventRules
 from latentbold.study.study import Study
@@ -112,11 +112,14 @@ class Cohort:
             for name, theirs in runs.items()
         }
         events = {name: theirs for name, theirs in events.items() if theirs}
-        return EventSource(
-            participants=list(events),
-            rules=self.study.events if own_task else EventRules(missing=self.study.events.missing),
-            runs=events,
-        )
+        rules = self.study.events if own_task else EventRules(missing=self.study.events.missing)
+        source = EventSource(list(events), rules, events)
+        if rules.join and (absent := source.not_joined()):
+            raise InputError(
+                f"events.join: {rules.join.table} has no rows for {listing(absent, 40)}. Add "
+                "them, or list those participants under exclude.participants."
+            )
+        return source
 
     def _find_runs(self, dataset: BidsDataset, task: str) -> dict[str, list[Run]]:
         found = {}

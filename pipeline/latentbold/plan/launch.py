@@ -115,7 +115,7 @@ def settings(make_job: Callable[..., Job]) -> Callable[[Any], str]:
 
 
 def memory(need: Callable[..., float]) -> Callable[..., int]:
-    """A rule's mem_mb. No size foretells a user's own model, so each retry asks for twice as much."""
+    """A rule's mem_mb. No size foretells a user's own model, so each retry doubles it."""
     return lambda wildcards, threads, attempt: round(need(threads, **wildcards)) << (attempt - 1)
 
 

@@ -1,6 +1,5 @@
 """One logistic regression of choices: each participant's weights, and their means."""
 
-
 from latentbold import layout
 from latentbold.behaviour.choice_regression import choice_weights, mean_weights
 from latentbold.dataset.sample import EventSource

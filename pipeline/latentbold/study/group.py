@@ -1,12 +1,12 @@
 """The `group` section of the study file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from latentbold.errors import InputError
-from latentbold.study.rois import EffectName, glms_of
+from latentbold.errors import InputError, match_name
+from latentbold.study.rois import EffectName, find_effect, glms_of
 from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section
 
 MEAN = "mean"
@@ -65,6 +65,16 @@ class GroupTest(Hypothesis):
         if self.minus and not self.effects:
             raise InputError("'minus' needs 'effects': the glm.contrast to subtract it from.")
         return self
+
+    def require_effects(self, contrasts: Mapping[str, Sequence[str]]) -> None:
+        """Refuse a name that is not among each GLM's contrasts."""
+        for effect in [*self.effects, *filter(None, [self.minus])]:
+            if "." in effect:
+                find_effect(effect, contrasts)
+            else:
+                match_name(effect, contrasts, "GLM")
+        if self.minus and {each.casefold() for each in self.effects} == {self.minus.casefold()}:
+            raise InputError(f"'{self.minus}' is subtracted from itself. Name another contrast.")
 
     def applies_to(self, glm: str, contrast: str) -> bool:
         effect = f"{glm}.{contrast}".casefold()

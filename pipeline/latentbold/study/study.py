@@ -120,6 +120,9 @@ class Study(Section):
             with located(key):
                 for name in filter(None, names or []):
                     self.model_named(name)
+        for name, test in self.group.tests.items():
+            with located(f"group.tests.{name}"):
+                test.require_effects(self.contrasts)
         with located("rois"):
             rois_needed(self.rois, self.rois)
         for name, glm in self.glms.items():

@@ -174,12 +174,11 @@ def test_check_lists_every_problem(people):
             "fine": {"design": "group * beta", "contrast": "patient:beta", "effects": "Task"},
             "column": {"design": "betta"},
             "term": {"design": "group", "contrast": "group[patent]"},
-            "pair": {"effects": "task.a", "minus": "task.c"},
         },
     )
     rois = {"ball": Roi(sphere=[0, 0, 0], radius=4), "both": Roi(combine="2 * ball")}
-    problems = check_group(group, rois, {"task": ["a", "b"]}, people, ["beta"])
-    expected = ["'ball'", "combines", "'beta'", "'patient'", "'c'"]
+    problems = check_group(group, rois, people, ["beta"])
+    expected = ["'ball'", "combines", "'beta'", "'patient'"]
     assert all(words in problem for words, problem in zip(expected, problems, strict=True))
 
 

@@ -1,6 +1,6 @@
 """Mistakes in the `group` section that show before any job has run."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
@@ -9,20 +9,19 @@ from latentbold.expressions import columns_used
 from latentbold.glm.group.design import levels_of
 from latentbold.glm.group.formula import parse_contrast, parse_design
 from latentbold.study.group import Group, Hypothesis
-from latentbold.study.rois import Roi, find_effect, require_common_voxels
+from latentbold.study.rois import Roi, require_common_voxels
 
 
 def check_group(
     group: Group,
     rois: Mapping[str, Roi],
-    contrasts: Mapping[str, Sequence[str]],
     participants: pd.DataFrame,
     later_columns: Collection[str] = (),
 ) -> list[str]:
     """Every problem found.
 
-    `contrasts` holds each GLM's, `participants` is participants.tsv (or an empty table), and
-    `later_columns` names the numeric covariates that jobs will add to it.
+    `participants` is participants.tsv (or an empty table), and `later_columns` names the numeric
+    covariates that jobs will add to it.
     """
     problems = []
     for name in group.small_volumes:
@@ -32,15 +31,6 @@ def check_group(
             problems.append(f"group.small_volumes: {error}")
     for name, test in group.tests.items():
         try:
-            for effect in [*test.effects, *filter(None, [test.minus])]:
-                if "." in effect:
-                    find_effect(effect, contrasts)
-                else:
-                    match_name(effect, contrasts, "GLM")
-            if test.minus and {each.casefold() for each in test.effects} == {test.minus.casefold()}:
-                raise InputError(
-                    f"'{test.minus}' is subtracted from itself. Name another contrast."
-                )
             check_hypothesis(test, participants, later_columns)
         except InputError as error:
             problems.append(f"group.tests.{name}: {error}")
