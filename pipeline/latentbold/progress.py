@@ -2,10 +2,12 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+# `map`, or its like over several processes.
+Spread = Callable[..., Iterator[Any]]
 SECONDS_BETWEEN_LINES = 15
 
 logger = logging.getLogger("latentbold.progress")

@@ -188,8 +188,8 @@ from latentbold.stages import fit, latents
 everyone = ["sub-00", "sub-01", "sub-02"]
 source = EventSource(everyone, table=Path("trials.tsv"))
 behaviour = Behaviour(models=["rescorla_wagner", "chance"])
-for model in behaviour.models:
-    fit.run(source=source, rules=behaviour.for_model(model), model=model, threads=2)
+for model, threads in zip(behaviour.models, (2, 1)):
+    fit.run(source=source, rules=behaviour.for_model(model), model=model, threads=threads)
 compare.run(
     models=["rescorla_wagner", "chance"], participants=everyone, subsets={"late": 'half == "b"'}
 )

@@ -13,6 +13,7 @@ from latentbold.models.interface import Beta, LogNormal, Parameter
 from latentbold.models.loader import load_model
 from latentbold.plan.checks import require_sound
 from latentbold.plan.plan import Plan
+from latentbold.plan.processes import run_in_process
 from latentbold.stages.runner import run_job
 from latentbold.study.behaviour import ModelChoice, TrialRules
 from latentbold.study.reading import read_study
@@ -296,5 +297,5 @@ def test_a_users_model_is_recovered_and_its_missing_habit_shows(rng, tmp_path, m
     assert "own does not reproduce the curve" in (tmp_path / "report/index.html").read_text()
 
     one_thread = (tmp_path / "recovery/model-own/fits.tsv").read_text()
-    run_job(json.loads(plan.recovery.simulate("own").as_json), threads=2)
+    run_in_process(plan.recovery.simulate("own").as_json, ["job.log"], threads=2, memory_mb=3000)
     assert (tmp_path / "recovery/model-own/fits.tsv").read_text() == one_thread

@@ -1,28 +1,32 @@
 """JAX inside a pipeline job."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from multiprocessing import get_context
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
-from typing import TypeVar
 
 import jax
 from threadpoolctl import threadpool_limits
 
-from latentbold.progress import tracked
+from latentbold import layout
+from latentbold.models.loader import load_model
+from latentbold.models.model import Model
+from latentbold.orphans import end_with_parent
+from latentbold.progress import Spread
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # JAX 0.10 otherwise dispatches each operation of a trial apart, at up to ten times the cost. JAX
 # 0.12 gains nothing by it, and a higher threshold slows hierarchical fits. jit cannot take it.
 LOOPS_AS_ONE_KERNEL = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
 
 
 def prepare_jax(cache: Path) -> None:
-    """Keep JAX to the calling thread, and share compiled code between jobs through `cache`.
+    """Keep JAX to one thread, and share compiled code between jobs through `cache`.
 
-    Call this before JAX first computes. A trial is too little work to split over cores, and
-    splitting could change the order of sums, so further cores go to further participants.
+    Call this before JAX first computes. A trial is too little work to split over cores, so further
+    cores go to further participants or chains.
     """
     os.environ["PJRT_NPROC"] = "1"
     # Jobs that run side by side may share a GPU, of which the first would otherwise take most.
@@ -34,9 +38,19 @@ def prepare_jax(cache: Path) -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
-def for_each(
-    work: Callable[[Item], Result], items: Sequence[Item], what: str, threads: int
-) -> list[Result]:
+@contextmanager
+def workers(count: int) -> Iterator[Spread]:
+    """A `map` over processes, forked at once because JAX does not survive a fork once it has run.
+
+    Threads would queue for XLA's one thread, and giving it more changes the order of its sums.
+    """
+    prepare_jax(layout.WORK / "compiled")
     # BLAS threads only spin on an optimiser's tiny matrices, which made fits ten times slower.
-    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
-        return list(tracked(pool.map(work, items), what, len(items)))
+    with threadpool_limits(1):
+        if count == 1:
+            yield map
+            return
+        ForkingPickler.register(Model, lambda model: (load_model, (model.choice,)))
+        with ProcessPoolExecutor(count, get_context("fork"), end_with_parent) as pool:
+            pool.submit(int).result()
+            yield pool.map

@@ -118,7 +118,7 @@ class FittedModel:
                 f"the table has no column {PARTICIPANT}. Add it, or name the one that holds the "
                 "participants, as in participant='subject'."
             )
-        pooled, pieces = self._pooled(group) if group else None, []
+        pooled, pieces = self.pooled(group) if group else None, []
         for name, events in sample.items():
             with located(name):
                 who = name if pooled else self._fitted_as(name)
@@ -150,7 +150,7 @@ class FittedModel:
             return self.posterior.of(participant, free)
         return estimates_of(self.participants[participant])
 
-    def _pooled(self, name: str) -> dict[Level, np.ndarray]:
+    def pooled(self, name: str) -> dict[Level, np.ndarray]:
         statistic = STATISTICS[match_name(name, STATISTICS, "group statistic")]
         sample = list(map(estimates_of, self.participants.values()))
         return {

@@ -14,6 +14,7 @@ from latentbold.plan.plan import Plan
 
 # Python and its libraries; on a cluster, also the two Snakemakes that start the job.
 PROCESS = 800
+# JAX as it compiles, in a job and in each of its workers.
 COMPILER = 700
 # A row of events, read as text and given a model's latent variables.
 ROW = 0.002
@@ -34,8 +35,8 @@ class Needs:
     def fit(self, threads: int, participant: str | None = None, **_: str) -> float:
         if participant:
             return PROCESS + COMPILER + (ROW + FITTED_TRIAL) * self._trials_of(participant)
-        each_thread = 100 + FITTED_TRIAL * max(self._trials.values())
-        return self.tables(threads) + COMPILER + threads * each_thread
+        each_process = COMPILER + FITTED_TRIAL * max(self._trials.values())
+        return self.tables(threads) + each_process * (threads + (threads > 1))
 
     def chains(self, model: str) -> int:
         assert self.study.behaviour

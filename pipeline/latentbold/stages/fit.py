@@ -1,22 +1,29 @@
 """Fit one model to everyone in a source, and write each participant's fit and latent variables."""
 
+from functools import partial
+
+import pandas as pd
+
 from latentbold import layout
 from latentbold.behaviour.fitting import fit_participant
-from latentbold.behaviour.jobs import for_each, prepare_jax
+from latentbold.behaviour.jobs import workers
 from latentbold.behaviour.stored import write_fit
 from latentbold.dataset.sample import EventSource
 from latentbold.models.loader import load_model
+from latentbold.progress import tracked
 from latentbold.study.behaviour import ModelChoice, TrialRules
 from latentbold.tables import write_table
 
 
 def run(*, source: EventSource, rules: TrialRules, model: ModelChoice, threads: int = 1) -> None:
-    prepare_jax(layout.WORK / "compiled")
+    names = source.participants
+    with workers(min(threads, len(names))) as spread:
+        fits = spread(partial(_fit_one, rules, model), names, map(source.read, names))
+        list(tracked(fits, f"Fitting {model.name}", len(names)))
+
+
+def _fit_one(rules: TrialRules, model: ModelChoice, participant: str, rows: pd.DataFrame) -> None:
     loaded = load_model(model)
-
-    def fit_one(participant: str) -> None:
-        fit, events = fit_participant(source.read(participant), rules, loaded, participant)
-        write_fit(layout.BEHAVIOUR / model.name, fit, model)
-        write_table(layout.latent_events(model.name, participant), events, loaded.exported)
-
-    for_each(fit_one, source.participants, f"Fitting {model.name}", threads)
+    fit, events = fit_participant(rows, rules, loaded, participant)
+    write_fit(layout.BEHAVIOUR / model.name, fit, model)
+    write_table(layout.latent_events(model.name, participant), events, loaded.exported)

@@ -2,7 +2,7 @@
 
 from latentbold import layout
 from latentbold.behaviour.hierarchical.fitting import fit_together
-from latentbold.behaviour.jobs import prepare_jax
+from latentbold.behaviour.jobs import workers
 from latentbold.behaviour.signals import AmplitudeFiles, events_with
 from latentbold.behaviour.stored import write_fit
 from latentbold.dataset.sample import EventSource
@@ -19,9 +19,9 @@ def run(
     amplitudes: AmplitudeFiles,
     threads: int = 1,
 ) -> None:
-    prepare_jax(layout.WORK / "compiled")
-    loaded = load_model(model)
-    fitted, latents = fit_together(events_with(amplitudes, source), rules, loaded, threads)
+    with workers(min(threads, rules.sampling.chains)) as spread:
+        loaded = load_model(model)
+        fitted, latents = fit_together(events_with(amplitudes, source), rules, loaded, spread)
     assert fitted.posterior
     fitted.posterior.save(layout.posterior_dir(model.name))
     origin = " Posterior mean" + ("." if fitted.posterior.converged else " of an unconverged fit.")

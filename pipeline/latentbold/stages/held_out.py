@@ -1,18 +1,21 @@
 """Fit one model without each fold's trials, and score its predictions of them."""
 
+from itertools import repeat
+
 import pandas as pd
 
 from latentbold import layout
 from latentbold.behaviour.fitting import fit_participant
 from latentbold.behaviour.held_out import PARTICIPANTS, predicted, scoring, training
 from latentbold.behaviour.inputs import trial_table
-from latentbold.behaviour.jobs import for_each, prepare_jax
+from latentbold.behaviour.jobs import workers
 from latentbold.behaviour.records import NOT_CONVERGED, ParticipantFit
 from latentbold.behaviour.signals import AmplitudeFiles, events_with
 from latentbold.behaviour.stored import PARTICIPANT
 from latentbold.dataset.sample import EventSource
 from latentbold.models.loader import load_model
 from latentbold.models.model import P_RESPONSE, Model
+from latentbold.progress import Spread, tracked
 from latentbold.study.behaviour import HIERARCHICAL, ModelChoice, TrialRules
 from latentbold.study.hierarchical import HeldOut
 from latentbold.tables import write_table
@@ -27,10 +30,10 @@ def run(
     settings: HeldOut,
     threads: int = 1,
 ) -> None:
-    prepare_jax(layout.WORK / "compiled")
-    loaded, everyone, rows = load_model(model), events_with(amplitudes, source), []
-    for fold in settings.trials:
-        fits = _fitted(everyone, training(rules, fold), loaded, threads)
+    with workers(threads) as spread:
+        loaded, everyone, rows = load_model(model), events_with(amplitudes, source), []
+        folds = {f: _fitted(everyone, training(rules, f), loaded, spread) for f in settings.trials}
+    for fold, fits in folds.items():
         for participant, events in everyone.items():
             fit, latents = fits[participant]
             table = trial_table(events, scoring(rules, fold), loaded)
@@ -44,15 +47,13 @@ def run(
 
 
 def _fitted(
-    everyone: dict[str, pd.DataFrame], rules: TrialRules, model: Model, threads: int
+    everyone: dict[str, pd.DataFrame], rules: TrialRules, model: Model, spread: Spread
 ) -> dict[str, tuple[ParticipantFit, pd.DataFrame]]:
     if rules.method == HIERARCHICAL:
         from latentbold.behaviour.hierarchical.fitting import fit_together
 
-        fitted, latents = fit_together(everyone, rules, model, threads)
+        fitted, latents = fit_together(everyone, rules, model, spread)
         return {name: (fit, latents[name]) for name, fit in fitted.participants.items()}
     what = f"Fitting {model.name} without held-out trials"
-    fits = for_each(
-        lambda name: fit_participant(everyone[name], rules, model, name), [*everyone], what, threads
-    )
-    return dict(zip(everyone, fits, strict=True))
+    fits = spread(fit_participant, everyone.values(), repeat(rules), repeat(model), everyone)
+    return dict(zip(everyone, tracked(fits, what, len(everyone)), strict=True))

@@ -1,11 +1,21 @@
 """Write each participant's events with latent variables from the group's parameters."""
 
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from latentbold import layout
-from latentbold.behaviour.jobs import for_each, prepare_jax
+from latentbold.behaviour.jobs import workers
+from latentbold.behaviour.latents import latents_at
+from latentbold.behaviour.records import Level
 from latentbold.behaviour.stored import Statistic, read_fits
 from latentbold.dataset.sample import EventSource
+from latentbold.errors import located
+from latentbold.models.loader import load_model
+from latentbold.progress import tracked
+from latentbold.study.behaviour import ModelChoice, TrialRules
 from latentbold.tables import write_table
 
 
@@ -18,12 +28,25 @@ def run(
     folder: Path,
     threads: int = 1,
 ) -> None:
-    prepare_jax(layout.WORK / "compiled")
-    fitted = read_fits(layout.BEHAVIOUR / model, group)
+    names = source.participants
+    with workers(min(threads, len(names))) as spread:
+        fitted = read_fits(layout.BEHAVIOUR / model, group)
+        write = partial(_write_one, fitted.rules, fitted.choice, fitted.pooled(statistic), folder)
+        written = spread(write, names, map(source.read, names))
+        list(tracked(written, f"Latent variables of {model}", len(names)))
 
-    def write_one(participant: str) -> None:
-        events = fitted.latents(source.read(participant), group=statistic)
-        path = folder / layout.latent_events(model, participant).name
-        write_table(path, events, fitted.model.latents)
 
-    for_each(write_one, source.participants, f"Latent variables of {model}", threads)
+def _write_one(
+    rules: TrialRules,
+    model: ModelChoice,
+    parameters: dict[Level, np.ndarray],
+    folder: Path,
+    participant: str,
+    rows: pd.DataFrame,
+) -> None:
+    loaded = load_model(model)
+    with located(participant):
+        events = latents_at(rows, rules, loaded, participant, parameters)
+    write_table(
+        folder / layout.latent_events(model.name, participant).name, events, loaded.exported
+    )

@@ -1,18 +1,20 @@
 """Let one model play the study's trials: refit every model to it, and check its predictions."""
 
 from collections.abc import Mapping
+from itertools import count, islice
 
 import pandas as pd
 
 from latentbold import layout
-from latentbold.behaviour.jobs import for_each, prepare_jax
+from latentbold.behaviour.jobs import workers
 from latentbold.behaviour.records import estimates_of
 from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.recovery.player import Player, cast
 from latentbold.behaviour.recovery.predictive import predictive_checks, unusable
-from latentbold.behaviour.recovery.refits import Rows, simulated_and_refitted
+from latentbold.behaviour.recovery.refits import simulated_and_refitted
 from latentbold.behaviour.stored import read_fits
 from latentbold.dataset.sample import EventSource
+from latentbold.progress import tracked
 from latentbold.study.analyses import Curve
 from latentbold.study.behaviour import ModelChoice, TrialRules
 from latentbold.study.recovery import OutcomeRules, Ranges
@@ -72,22 +74,20 @@ def run(
     threads: int = 1,
 ) -> None:
     """`rivals` includes the model itself."""
-    prepare_jax(layout.WORK / "compiled")
-    events = {name: source.read(name) for name in source.participants}
-    everyone = cast(events, rivals, outcomes, source.rules.derive)
-    own, folder = everyone[model], layout.recovery_dir("model", model)
-    first = own[source.participants[0]]
-    fitted = read_fits(layout.BEHAVIOUR / model, source.participants).participants
-    plausible = Plausible(first.model, list(fitted.values()), ranges)
-
-    def simulate_one(number: int) -> tuple[Rows, Rows]:
-        earlier_turns, position = divmod(number, len(events))
-        who = source.participants[position]
-        others = {name: each[who] for name, each in everyone.items()}
-        return simulated_and_refitted(own[who], others, plausible, who, earlier_turns + 1)
-
-    what = f"Refitting simulations of {model}"
-    results = for_each(simulate_one, range(simulations), what, threads)
+    with workers(threads) as spread:
+        events = {name: source.read(name) for name in source.participants}
+        everyone = cast(events, rivals, outcomes, source.rules.derive)
+        own, folder = everyone[model], layout.recovery_dir("model", model)
+        first = own[source.participants[0]]
+        fitted = read_fits(layout.BEHAVIOUR / model, source.participants).participants
+        plausible = Plausible(first.model, list(fitted.values()), ranges)
+        turns = ((who, turn) for turn in count(1) for who in source.participants)
+        tasks = [
+            (own[who], {name: each[who] for name, each in everyone.items()}, plausible, who, turn)
+            for who, turn in islice(turns, simulations)
+        ]
+        refits = spread(simulated_and_refitted, *zip(*tasks, strict=True))
+        results = list(tracked(refits, f"Refitting simulations of {model}", simulations))
     for position, (name, columns) in enumerate({"fits": FITS, "parameters": PARAMETERS}.items()):
         rows = [row for result in results for row in result[position]]
         write_table(folder / f"{name}.tsv", pd.DataFrame(rows, columns=[*columns]), columns)

@@ -1,15 +1,17 @@
 """How far one model's regressors move with its parameters, and differ from its rivals'."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from latentbold import layout
-from latentbold.behaviour.jobs import for_each, prepare_jax
+from latentbold.behaviour.jobs import workers
 from latentbold.behaviour.latents import latents_at
-from latentbold.behaviour.records import estimates_of
+from latentbold.behaviour.records import ParticipantFit, estimates_of
 from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.stored import read_fits
 from latentbold.dataset.runs import Run
@@ -20,6 +22,7 @@ from latentbold.glm.design import Design, build_designs
 from latentbold.glm.similarity import regressors_reading, similarity
 from latentbold.glm.trials import collect_trials
 from latentbold.models.loader import load_model
+from latentbold.progress import tracked
 from latentbold.seeds import seed_from
 from latentbold.study.behaviour import ModelChoice
 from latentbold.study.first_level import FirstLevel
@@ -54,38 +57,45 @@ def run(
     threads: int = 1,
 ) -> None:
     """`competitors` holds, for each of `glms`, the GLMs that the study compares it with."""
-    prepare_jax(layout.WORK / "compiled")
-    loaded, fitted = (
-        load_model(model),
-        read_fits(layout.BEHAVIOUR / model.name, source.participants),
-    )
-    plausible = Plausible(loaded, list(fitted.participants.values()), ranges)
-    tables: dict[str, list[pd.DataFrame]] = {}
-
-    def compare_one(who: str) -> None:
-        scans, events = [read_scan(run, settings) for run in runs[who]], source.read(who)
-        rng = np.random.default_rng(seed_from("regressors", model.name, who))
-        levels = list(estimates_of(fitted.participants[who]))
-        versions = {
-            ("parameters", str(draw + 1)): latents_at(
-                events, fitted.rules, loaded, who, plausible.draw(levels, rng)
-            )
-            for draw in range(draws if loaded.free else 0)
-        }
-        versions |= {
-            ("model", name): read_table(layout.latent_events(name, who)) for name in rivals
-        }
-        participant = _Participant(who, scans, settings, list(loaded.exported))
-        tables[who] = [
-            table.assign(participant_id=who, glm=name)
-            for name, glm in glms.items()
-            for table in participant.comparisons(name, glm, versions, competitors[name])
-        ]
-
-    for_each(compare_one, list(runs), f"Regressors of {model.name}", threads)
-    table = pd.concat([pd.DataFrame(), *(table for who in runs for table in tables[who])])
+    with workers(min(threads, len(runs))) as spread:
+        fitted = read_fits(layout.BEHAVIOUR / model.name, source.participants)
+        plausible = Plausible(load_model(model), list(fitted.participants.values()), ranges)
+        compare = partial(_compare_one, glms, competitors, rivals, settings, plausible, draws)
+        fits = (fitted.participants[who] for who in runs)
+        compared = spread(compare, fits, runs.values(), map(source.read, runs))
+        tables = list(tracked(compared, f"Regressors of {model.name}", len(runs)))
+    table = pd.concat([pd.DataFrame(), *chain(*tables)])
     path = layout.recovery_dir("regressors", model.name) / "similarity.tsv"
     write_table(path, table.reindex(columns=[*COLUMNS]), COLUMNS)
+
+
+def _compare_one(
+    glms: dict[str, Glm],
+    competitors: dict[str, dict[str, Glm]],
+    rivals: list[str],
+    settings: FirstLevel,
+    plausible: Plausible,
+    draws: int,
+    fit: ParticipantFit,
+    runs: list[Run],
+    events: pd.DataFrame,
+) -> list[pd.DataFrame]:
+    model, who, levels = plausible.model, fit.participant, list(estimates_of(fit))
+    rng = np.random.default_rng(seed_from("regressors", model.name, who))
+    versions = {
+        ("parameters", str(draw + 1)): latents_at(
+            events, fit.rules, model, who, plausible.draw(levels, rng)
+        )
+        for draw in range(draws if model.free else 0)
+    }
+    versions |= {("model", name): read_table(layout.latent_events(name, who)) for name in rivals}
+    scans = [read_scan(run, settings) for run in runs]
+    participant = _Participant(who, scans, settings, list(model.exported))
+    return [
+        table.assign(participant_id=who, glm=name)
+        for name, glm in glms.items()
+        for table in participant.comparisons(name, glm, versions, competitors[name])
+    ]
 
 
 class _Participant:

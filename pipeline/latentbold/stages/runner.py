@@ -58,8 +58,10 @@ def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoRetur
     except Exception as error:
         logger.exception("Unexpected failure")
         _fail(f"{type(error).__name__}: {error} (the traceback is in {log.resolve()})")
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / MAXRSS_PER_MB
-    used = time.monotonic() - started, time.process_time() - cpu_before, peak_mb
+    own, workers = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    cpu = time.process_time() - cpu_before + workers.ru_utime + workers.ru_stime
+    peak_mb = (own.ru_maxrss + threads * workers.ru_maxrss) / MAXRSS_PER_MB
+    used = time.monotonic() - started, cpu, peak_mb
     logger.info("Done in %.1f s, with %.1f s of CPU and %.0f MB of memory", *used)
     sys.exit(0)
 

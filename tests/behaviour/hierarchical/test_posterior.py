@@ -9,9 +9,14 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
+from latentbold import layout
 from latentbold.behaviour.fitting import fit
 from latentbold.behaviour.stored import load_fit
+from latentbold.dataset.participants import rows_by_participant
+from latentbold.dataset.sample import EventSource
 from latentbold.errors import InputError
+from latentbold.plan.job import Job
+from latentbold.plan.processes import run_in_process
 
 MODEL = '''"""A coin with a bias."""
 from latentbold.models.interface import Binary, Normal, Parameter
@@ -96,13 +101,14 @@ def test_latent_variables_are_posterior_means_and_survive_saving(fitted, trials,
     assert fitted.fits.aic[5] == pytest.approx(waic)
 
 
-def test_threads_change_no_draw(fitted, trials):
-    from latentbold.behaviour.hierarchical.fitting import fit_together
-    from latentbold.behaviour.stored import by_participant
-    from latentbold.models.loader import load_model
-
-    again, _ = fit_together(by_participant(trials), fitted.rules, load_model(fitted.choice), 3)
-    np.testing.assert_array_equal(again.posterior.draws["bias"], fitted.posterior.draws["bias"])
+def test_cores_change_no_draw(fitted, trials, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trials.to_csv(table := tmp_path / "trials.tsv", sep="\t", index=False)
+    source = EventSource(list(rows_by_participant(table)), table=table)
+    arguments = {"source": source, "rules": fitted.rules, "model": fitted.choice, "amplitudes": {}}
+    run_in_process(Job("fit_hierarchical", arguments).as_json, ["job.log"], 3, memory_mb=3000)
+    draws = np.load(layout.posterior_dir(fitted.model.name) / "draws.npz")
+    np.testing.assert_array_equal(draws["bias"], fitted.posterior.draws["bias"])
 
 
 @pytest.mark.parametrize("switch", ["DIFFERENTIABLE = False", "RANDOM = True"])

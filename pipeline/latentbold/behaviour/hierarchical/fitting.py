@@ -21,6 +21,7 @@ from latentbold.behaviour.predictive import CHOICES, pointwise
 from latentbold.behaviour.records import NOT_CONVERGED, CellFit, LearnerFit, ParticipantFit
 from latentbold.behaviour.stored import PARTICIPANT, FittedModel
 from latentbold.models.model import Model
+from latentbold.progress import Spread
 from latentbold.study.behaviour import TrialRules
 from latentbold.study.hierarchical import Sampling
 
@@ -37,12 +38,12 @@ class Draws:
 
 
 def fit_together(
-    events: Mapping[str, pd.DataFrame], rules: TrialRules, model: Model, threads: int = 1
+    events: Mapping[str, pd.DataFrame], rules: TrialRules, model: Model, spread: Spread = map
 ) -> tuple[FittedModel, dict[str, pd.DataFrame]]:
     """The fit, and each participant's events with posterior-mean latent variables added."""
     sample = arrange(events, rules, model)
     density = Density(model, len(events), len(sample.conditions))
-    draws = draw(density, sample, rules.sampling, threads)
+    draws = draw(density, sample, rules.sampling, spread)
     converged, record, names = draws.diagnostics["converged"], model_record(model), list(events)
     for name, scale in zip(model.free, density.scales, strict=True):
         record.parameters[name]["hierarchy"] = str(scale)
@@ -87,9 +88,9 @@ def fit_together(
     return FittedModel(record, rules, participants, model.choice, posterior), latents
 
 
-def draw(density: Density, sample: Sample, sampling: Sampling, threads: int = 1) -> Draws:
+def draw(density: Density, sample: Sample, sampling: Sampling, spread: Spread = map) -> Draws:
     """Sample until the chains have mixed, or have reached `max_draws`."""
-    chains = Chains(density, sample.data, sampling, threads)
+    chains = Chains(density, sample.data, sampling, spread)
     while True:
         stats = chains.extend(sampling.draws)
         points, own, quantities = interpret(density, sample.conditions, stats.pop("position"))

@@ -1,7 +1,6 @@
 """Chains of NumPyro's No-U-Turn sampler, compiled once for any data of the same shape."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Any
 
@@ -13,7 +12,7 @@ from numpyro.infer.util import ParamInfo
 from latentbold.behaviour.hierarchical.density import DEVIATIONS, Density
 from latentbold.behaviour.hierarchical.sample import Data
 from latentbold.errors import InputError
-from latentbold.progress import tracked
+from latentbold.progress import Spread, tracked
 from latentbold.seeds import seed_from
 from latentbold.study.hierarchical import Sampling
 
@@ -26,53 +25,59 @@ WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 
 
 class Chains:
-    """Each chain has its own stream of random numbers, so `threads` changes no draw."""
+    """Each chain has its own stream of random numbers, so `spread` changes no draw."""
 
     def __init__(
-        self, density: Density, sample: Sequence[Data], sampling: Sampling, threads: int
+        self, density: Density, sample: Sequence[Data], sampling: Sampling, spread: Spread
     ) -> None:
-        self._density, self._threads = density, threads
-        self._sample = jax.device_put(sample)
-        self._gradient, self._begin, self._step = _compiled(
-            density, sampling.warmup, sampling.target_accept
-        )
-        self._states = [self._start(chain) for chain in range(sampling.chains)]
+        self._name, self._spread = density.model.name, spread
+        self._run = partial(_run_chain, density, sample, sampling)
+        self._states = (None,) * sampling.chains
+        self._kept: list[Any] = []
         self._advance(sampling.warmup, "Tuning")
-        self._kept: list[list[dict[str, Any]]] = [[] for _ in self._states]
 
     def extend(self, draws: int) -> dict[str, Any]:
         """Draw more, and return all so far: `position`, `diverging`, `n_steps` and `energy`."""
-        for kept, new in zip(self._kept, self._advance(draws, "Sampling"), strict=True):
-            kept += new
-        return _stacked([_stacked(kept) for kept in self._kept])
+        self._kept += self._advance(draws, "Sampling")
+        return jax.tree.map(lambda *leaves: np.concatenate(leaves, axis=1), *self._kept)
 
-    def _start(self, chain: int) -> Any:
-        rng = np.random.default_rng(seed_from("chain", chain))
-        for _ in range(STARTS_TRIED):
-            position = self._density.start(rng)
-            potential, gradient = self._gradient(position, self._sample)
-            if all(np.isfinite(part).all() for part in (potential, *gradient.values())):
-                key = jax.random.key(rng.integers(2**31))
-                return self._begin(ParamInfo(position, potential, gradient), key)
-        raise InputError(
-            f"{self._density.model.name} has a NaN or infinite likelihood or gradient at every "
-            "start. Check its `joint` terms; a fit with `method: ml` names the line of a model."
-        )
+    def _advance(self, iterations: int, doing: str) -> list[Any]:
+        """Stretches of draws, each of shape (chain, draw, ...)."""
+        counts, stretches = np.diff([*range(0, iterations, ITERATIONS_AT_A_TIME), iterations]), []
+        for count in tracked(counts, f"{doing} {self._name}", len(counts)):
+            ran = self._spread(partial(self._run, count), range(len(self._states)), self._states)
+            self._states, draws = zip(*ran, strict=True)
+            stretches.append(_stacked(draws))
+        return stretches
 
-    def _advance(self, iterations: int, doing: str) -> list[list[dict[str, Any]]]:
-        draws: list[list[dict[str, Any]]] = [[] for _ in self._states]
 
-        def run(count: int, chain: int) -> None:
-            for _ in range(count):
-                state = self._states[chain] = self._step(self._states[chain], self._sample)
-                stats = {"diverging": state.diverging, "n_steps": state.num_steps}
-                draws[chain].append({"position": state.z, "energy": state.energy} | stats)
+def _run_chain(
+    density: Density, sample: Sequence[Data], sampling: Sampling, count: int, chain: int, state: Any
+) -> tuple[Any, Any]:
+    """A chain's state after `count` more iterations, and their draws."""
+    gradient, begin, step = _compiled(density, sampling.warmup, sampling.target_accept)
+    sample = jax.device_put(sample)
+    # NumPyro cannot step in a process where it has not begun.
+    first = begin(*_start(density, partial(gradient, sample=sample), chain))
+    state, draws = first if state is None else state, []
+    for _ in range(count):
+        state = step(state, sample)
+        stats = {"diverging": state.diverging, "n_steps": state.num_steps}
+        draws.append({"position": state.z, "energy": state.energy} | stats)
+    return state, _stacked(draws)
 
-        counts = np.diff([*range(0, iterations, ITERATIONS_AT_A_TIME), iterations])
-        with ThreadPoolExecutor(self._threads) as pool:
-            for count in tracked(counts, f"{doing} {self._density.model.name}", len(counts)):
-                list(pool.map(partial(run, count), range(len(draws))))
-        return draws
+
+def _start(density: Density, potential_at: Callable[..., Any], chain: int) -> tuple[ParamInfo, Any]:
+    rng = np.random.default_rng(seed_from("chain", chain))
+    for _ in range(STARTS_TRIED):
+        position = density.start(rng)
+        potential, gradient = potential_at(position)
+        if all(np.isfinite(part).all() for part in (potential, *gradient.values())):
+            return ParamInfo(position, potential, gradient), jax.random.key(rng.integers(2**31))
+    raise InputError(
+        f"{density.model.name} has a NaN or infinite likelihood or gradient at every start. "
+        "Check its `joint` terms; a fit with `method: ml` names the line of a model."
+    )
 
 
 @cache
@@ -103,5 +108,5 @@ def _compiled(
     )
 
 
-def _stacked(trees: list[Any]) -> Any:
+def _stacked(trees: Sequence[Any]) -> Any:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
