@@ -151,6 +151,8 @@ def names_in(node: ast.AST) -> Iterable[str]:
 
 
 def _as_numbers(values: pd.Series, expression: str, table: pd.DataFrame) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(values):
+        return values.astype(float)
     converted = pd.to_numeric(values, errors="coerce").astype(float)
     if (text := (converted.isna() & values.notna()).to_numpy()).any():
         position = int(text.argmax())

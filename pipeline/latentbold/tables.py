@@ -6,7 +6,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -139,7 +139,7 @@ def label(value: object) -> str:
 
 def labels(values: pd.Series) -> pd.Series:
     """`label` of each value; n/a stays n/a."""
-    return values.map({value: label(value) for value in values.dropna().unique()}).astype(object)
+    return _respelt(values, label)
 
 
 def folded(value: object) -> str:
@@ -149,7 +149,13 @@ def folded(value: object) -> str:
 
 
 def folded_labels(values: pd.Series) -> pd.Series:
-    return values.map({value: folded(value) for value in values.dropna().unique()}).astype(object)
+    return _respelt(values, folded)
+
+
+def _respelt(values: pd.Series, spelling: Callable[[object], str]) -> pd.Series:
+    codes, distinct = pd.factorize(values.to_numpy())
+    spellings = np.array([*map(spelling, distinct), np.nan], object)  # n/a has the code -1
+    return pd.Series(spellings[codes], values.index, object, values.name)
 
 
 def with_columns(table: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:

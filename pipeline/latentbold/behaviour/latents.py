@@ -1,6 +1,6 @@
 """A model's trial-wise variables at given parameters, aligned with a table's rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import jax
@@ -17,6 +17,8 @@ from latentbold.models.trial import Trials
 from latentbold.seeds import seed_from
 from latentbold.study.behaviour import TrialRules
 
+# Parameters by their levels of `by` and `parameters_by`.
+Estimates = Mapping[tuple[str, ...], np.ndarray]
 FRESH_STREAMS = 8
 
 compiled_replay = jax.jit(engine.replay, static_argnums=0)
@@ -114,18 +116,26 @@ def with_latents(
 
 
 def latents_at(
+    events: pd.DataFrame, rules: TrialRules, model: Model, participant: str, estimates: Estimates
+) -> pd.DataFrame:
+    return next(latents_at_each(events, rules, model, participant, [estimates]))
+
+
+def latents_at_each(
     events: pd.DataFrame,
     rules: TrialRules,
     model: Model,
     participant: str,
-    estimates: Mapping[tuple[str, ...], np.ndarray],
-) -> pd.DataFrame:
-    """`with_latents`, for parameters given by their levels of `by` and `parameters_by`."""
+    estimates: Sequence[Estimates],
+) -> Iterator[pd.DataFrame]:
+    """`with_latents` for each set of parameters."""
     table = trial_table(events, rules, model)
-    found, replays = learners(table, rules, model), []
-    for learner in found:
-        if unfitted := [key for key in learner.keys if key not in estimates]:
-            raise InputError(f"no parameters were fitted for the level {listing(unfitted[0])}.")
-        parameters = np.stack([estimates[key] for key in learner.keys], axis=-2)
-        replays.append(replayed_afresh(model, parameters, learner, participant))
-    return with_latents(table, model, found, replays)
+    found = learners(table, rules, model)
+    for each in estimates:
+        replays = []
+        for learner in found:
+            if unfitted := [key for key in learner.keys if key not in each]:
+                raise InputError(f"no parameters were fitted for the level {listing(unfitted[0])}.")
+            parameters = np.stack([each[key] for key in learner.keys], axis=-2)
+            replays.append(replayed_afresh(model, parameters, learner, participant))
+        yield with_latents(table, model, found, replays)

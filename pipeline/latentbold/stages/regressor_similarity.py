@@ -10,7 +10,7 @@ import pandas as pd
 
 from latentbold import layout
 from latentbold.behaviour.jobs import workers
-from latentbold.behaviour.latents import latents_at
+from latentbold.behaviour.latents import latents_at_each
 from latentbold.behaviour.records import ParticipantFit, estimates_of
 from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.stored import read_fits
@@ -82,12 +82,9 @@ def _compare_one(
 ) -> list[pd.DataFrame]:
     model, who, levels = plausible.model, fit.participant, list(estimates_of(fit))
     rng = np.random.default_rng(seed_from("regressors", model.name, who))
-    versions = {
-        ("parameters", str(draw + 1)): latents_at(
-            events, fit.rules, model, who, plausible.draw(levels, rng)
-        )
-        for draw in range(draws if model.free else 0)
-    }
+    drawn = [plausible.draw(levels, rng) for _ in range(draws if model.free else 0)]
+    replays = latents_at_each(events, fit.rules, model, who, drawn)
+    versions = {("parameters", str(number)): rows for number, rows in enumerate(replays, start=1)}
     versions |= {("model", name): read_table(layout.latent_events(name, who)) for name in rivals}
     scans = [read_scan(run, settings) for run in runs]
     participant = _Participant(who, scans, settings, list(model.exported))
