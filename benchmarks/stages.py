@@ -118,7 +118,8 @@ def hardware():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     cores = len(os.sched_getaffinity(0))
-    return f"{cores} core{'s' * (cores > 1)} of {processor}, {memory:.0f} GiB, Python {platform.python_version()}"
+    python = platform.python_version()
+    return f"{cores} of the cores of {processor}, {memory:.0f} GiB, Python {python}"
 
 
 def main():
