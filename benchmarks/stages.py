@@ -23,7 +23,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
-from threadpoolctl import threadpool_limits
 
 from latentbold.plan.plan import Plan
 from latentbold.resources import DEMO
@@ -98,7 +97,7 @@ def measure(file):
     further = {"Nothing to do": f"{command():.1f}"} | use_of_memory(results / "logs")
     shutil.rmtree(results)
     results.mkdir()
-    with contextlib.chdir(results), threadpool_limits(1):
+    with contextlib.chdir(results):
         python = {target: in_process(jobs) for target, jobs in targets.items()}
     return {
         f"`{name}`": f"{snakemake[name]:.1f} / {python[name]:.1f}" for name in targets

@@ -9,7 +9,6 @@ from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
 import jax
-from threadpoolctl import threadpool_limits
 
 from latentbold import layout
 from latentbold.models.loader import load_model
@@ -45,12 +44,10 @@ def workers(count: int) -> Iterator[Spread]:
     Threads would queue for XLA's one thread, and giving it more changes the order of its sums.
     """
     prepare_jax(layout.WORK / "compiled")
-    # BLAS threads only spin on an optimiser's tiny matrices, which made fits ten times slower.
-    with threadpool_limits(1):
-        if count == 1:
-            yield map
-            return
-        ForkingPickler.register(Model, lambda model: (load_model, (model.choice,)))
-        with ProcessPoolExecutor(count, get_context("fork"), end_with_parent) as pool:
-            pool.submit(int).result()
-            yield pool.map
+    if count == 1:
+        yield map
+        return
+    ForkingPickler.register(Model, lambda model: (load_model, (model.choice,)))
+    with ProcessPoolExecutor(count, get_context("fork"), end_with_parent) as pool:
+        pool.submit(int).result()
+        yield pool.map

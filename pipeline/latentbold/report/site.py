@@ -12,7 +12,6 @@ from typing import Any
 import matplotlib.style
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.backends.backend_svg import FigureCanvasSVG
-from threadpoolctl import threadpool_limits
 
 from latentbold.files import read_json
 from latentbold.orphans import end_with_parent
@@ -104,7 +103,6 @@ class Site:
         # Forked workers start with the imports, the template, the style and the thread limit.
         with (
             matplotlib.style.context(STYLE, after_reset=True),
-            threadpool_limits(1),
             ProcessPoolExecutor(
                 threads, multiprocessing.get_context("fork"), end_with_parent
             ) as pool,

@@ -35,16 +35,16 @@ def run_job(job: dict[str, Any], threads: int = 1) -> None:
     """Call a stage with a job's arguments. The working folder must be the results folder."""
     run = validating(job["stage"])
     cores = {"threads": threads} if "threads" in inspect.signature(run).parameters else {}
-    run(**job["arguments"], **cores)
+    # More BLAS threads would change the order of long sums, and so the numbers, with the cores.
+    with threadpool_limits(1):
+        run(**job["arguments"], **cores)
 
 
 def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoReturn:
     """Run a job with its own log and thread limits, and end with a short message if it fails."""
     end_with_parent()
     _log_to(log)
-    # The first is for libraries that are loaded already, the second for those still to come.
-    threadpool_limits(threads)
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # for libraries that are loaded later
     logger.info("%s", job)
     logger.info("Asked for %d threads and %d MB", threads, memory_mb)
     started, cpu_before = time.monotonic(), time.process_time()
