@@ -5,6 +5,7 @@ Importing JAX or nilearn takes longer than many a job's work. The rules therefor
 """
 
 import multiprocessing
+import os
 import signal
 import threading
 from collections import Counter
@@ -15,6 +16,9 @@ from pathlib import Path
 from latentbold.stages.runner import run_as_process
 
 FEWEST_JOBS_WORTH_PRELOADING = 3
+
+# Jobs inherit this. Limited only once loaded, BLAS would still start its threads, which spin.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 _forking = multiprocessing.get_context("forkserver")
 # Starting a process also collects finished ones, whose exit status can be read only once.

@@ -4,7 +4,6 @@ import importlib
 import inspect
 import json
 import logging
-import os
 import resource
 import sys
 import time
@@ -19,7 +18,6 @@ from threadpoolctl import threadpool_limits
 from latentbold.errors import InputError
 from latentbold.orphans import end_with_parent
 
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
 logger = logging.getLogger("latentbold")
@@ -41,10 +39,9 @@ def run_job(job: dict[str, Any], threads: int = 1) -> None:
 
 
 def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoReturn:
-    """Run a job with its own log and thread limits, and end with a short message if it fails."""
+    """Run a job with its own log, and end with a short message if it fails."""
     end_with_parent()
     _log_to(log)
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))  # for libraries that are loaded later
     logger.info("%s", job)
     logger.info("Asked for %d threads and %d MB", threads, memory_mb)
     started, cpu_before = time.monotonic(), time.process_time()
