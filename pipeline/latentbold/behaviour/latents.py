@@ -9,6 +9,7 @@ import pandas as pd
 
 from latentbold.behaviour.inputs import TrialTable, trial_table
 from latentbold.behaviour.learners import Learner, learners
+from latentbold.behaviour.records import Level
 from latentbold.errors import InputError, listing
 from latentbold.models import engine
 from latentbold.models.model import MISSED, TRIAL_LOG_LIKELIHOOD, Model
@@ -17,8 +18,7 @@ from latentbold.models.trial import Trials
 from latentbold.seeds import seed_from
 from latentbold.study.behaviour import TrialRules
 
-# Parameters by their levels of `by` and `parameters_by`.
-Estimates = Mapping[tuple[str, ...], np.ndarray]
+Estimates = Mapping[Level, np.ndarray]
 FRESH_STREAMS = 8
 
 compiled_replay = jax.jit(engine.replay, static_argnums=0)

@@ -69,14 +69,17 @@ def check_tests(found: Inspection, models_are_sound: bool) -> None:
 
 
 def _fitted_value_names(found: Inspection) -> list[str]:
-    rules, models = found.study.behaviour, found.study.models
+    rules = found.study.behaviour
     if rules is None or (everyone := found.everyone(None)) is None:
         return []
     from latentbold.behaviour.fitted_values import value_names
     from latentbold.models.loader import load_model
 
-    free = {name: load_model(choice).free for name, choice in models.items()}
-    return [value for name in models for value in value_names(name, free[name], everyone, rules)]
+    return [
+        value
+        for choice in rules.models
+        for value in value_names(choice.name, load_model(choice).free, everyone, rules)
+    ]
 
 
 def _summary_names(found: Inspection) -> list[str]:

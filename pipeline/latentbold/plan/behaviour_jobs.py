@@ -18,7 +18,6 @@ from latentbold.study.group import Hypothesis
 class BehaviourJobs:
     def __init__(self, cohort: Cohort) -> None:
         self.cohort, self.study = cohort, cohort.study
-        in_glms = [glm.model for glm in self.study.glms.values() if glm.model]
         rules, models = self.study.behaviour, self.study.models
         self.fitted_hierarchically = [
             name
@@ -27,9 +26,7 @@ class BehaviourJobs:
         ]
         others = set(models) - set(self.fitted_hierarchically)
         # Fitted one participant at a time, so that a newcomer reruns nobody else's first level.
-        self.fitted_singly = sorted(
-            others & {self.study.model_named(name).name for name in in_glms}
-        )
+        self.fitted_singly = sorted(others.intersection(self.study.models_in_glms))
         self.fitted_together = sorted(others - set(self.fitted_singly))
 
     @cached_property

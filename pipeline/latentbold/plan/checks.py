@@ -31,10 +31,10 @@ def require_sound(plan: Plan, jobs: Collection[Job] | None = None) -> None:
 
 def _check(found: Inspection, jobs: Collection[Job] | None) -> None:
     """Each check is imported where it is due: some take longer to import than a rerun takes."""
-    study = found.study
+    study, pending = found.study, {job.stage for job in jobs or ()}
 
     def due(stages: set[str]) -> bool:
-        return jobs is None or any(job.stage in stages for job in jobs)
+        return jobs is None or not pending.isdisjoint(stages)
 
     if study.behaviour and due(FITTING | {"recover"}):
         from latentbold.plan.model_checks import check_models, check_recovery

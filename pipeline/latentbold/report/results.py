@@ -114,15 +114,10 @@ class Results:
         paths = {name: layout.BEHAVIOUR / name / "model.json" for name in self.study.models}
         return {name: read_json(path)["model"] for name, path in paths.items()}
 
-    @property
-    def models_in_glms(self) -> list[str]:
-        used = (glm.model for glm in self.study.glms.values() if glm.model)
-        return list(dict.fromkeys(self.study.model_named(name).name for name in used))
-
     @cached_property
     def models_relied_on(self) -> list[str]:
         """Those that supply regressors, and the best one."""
-        return list(dict.fromkeys([*self.models_in_glms, self.scores.columns[0]]))
+        return list(dict.fromkeys([*self.study.models_in_glms, self.scores.columns[0]]))
 
     @property
     def shares_parameters(self) -> bool:

@@ -153,6 +153,11 @@ class Study(Section):
         return {model.name: model for model in self.behaviour.models} if self.behaviour else {}
 
     @property
+    def models_in_glms(self) -> list[str]:
+        used = (glm.model for glm in self.glms.values() if glm.model)
+        return list(dict.fromkeys(self.model_named(name).name for name in used))
+
+    @property
     def contrasts(self) -> dict[str, list[str]]:
         return {name: list(glm.contrasts) for name, glm in self.glms.items()}
 

@@ -57,7 +57,7 @@ def parts(results: Results) -> Iterator[Part]:
 def caveats(results: Results, pages: list[Page]) -> Iterator[Section]:
     """A warning at the top of each page whose results rest on an unconverged fit."""
     doubtful = _unconverged(results)
-    imaged = [name for name in doubtful if name in results.models_in_glms]
+    imaged = [name for name in doubtful if name in results.study.models_in_glms]
     shown = {BEHAVIOUR: doubtful, PARTICIPANTS: doubtful, ROIS: imaged, BRAIN: imaged}
     for page in pages:
         if models := shown.get(page.parent or page):

@@ -167,7 +167,7 @@ def _lines(rows: pd.DataFrame) -> Iterator[Line]:
 
 
 def _regressors(results: Results, models: list[str]) -> Iterator[Part]:
-    if not (models := [model for model in models if model in results.models_in_glms]):
+    if not (models := [model for model in models if model in results.study.models_in_glms]):
         return
     rows, link = _gathered(results, "regressors", models, "similarity"), Link(PAGE, REGRESSORS)
     keys = {"glm": "GLM", "regressor": "Regressor"}
