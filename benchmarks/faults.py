@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import yaml
+
 from stages import write_study
 
 LOGS = ("fit", "prepare", "first_level", "group", "roi.log", "report.log")

@@ -2,8 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import latentbold
 from latentbold.errors import InputError
-from latentbold.tables import label, read_table, stack, write_matrix, write_table
+from latentbold.expressions import holds, numbers
+from latentbold.tables import (
+    label,
+    labels,
+    read_result,
+    read_table,
+    stack,
+    write_matrix,
+    write_table,
+)
 
 CLEAN = "onset\ttrial type\tchosen\n1.5\tgo on\t2\n12.25\tstop\tn/a\n20\tgo on\t-1\n"
 SAVED_AS = {
@@ -31,7 +41,7 @@ def saved(tmp_path, content, encoding="utf-8"):
 
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
-    table = read_table(saved(tmp_path, SAVED_AS[way])).reset_index(drop=True)
+    table = latentbold.read_table(saved(tmp_path, SAVED_AS[way])).reset_index(drop=True)
     expected = {
         "onset": [1.5, 12.25, 20],
         "trial type": ["go on", "stop", "go on"],
@@ -49,7 +59,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
         ("a\ta\n1\t2\n", "two columns named 'a'"),
         ("a\tb\n1\t2\na\tb\n", "line 3 repeats"),
         ('a\tb\n1\t"Come\n2\tnow"\n3\tgo\n', "line 2 opens a quotation"),
-        ("a;b\n1,234;2\n5;3\n", "decimals or thousands"),
+        pytest.param('a,b,c\n1,"left,1\n' + "2,right,0\n" * 20_000, "line 2 opens", id="long"),
     ],
 )
 def test_an_ambiguous_table_is_refused_with_its_cause(tmp_path, content, message):
@@ -79,13 +89,13 @@ def test_codes_for_no_value_leave_a_numeric_column(tmp_path):
 
 def test_a_code_for_no_value_is_found_among_decimal_commas(tmp_path):
     table = read_table(saved(tmp_path, "a;b\n-99,00;1\n0,5;2\n"), missing=["-99"])
-    np.testing.assert_array_equal(table["a"], [np.nan, 0.5])
+    np.testing.assert_array_equal(numbers("a", table), [np.nan, 0.5])
 
 
 def test_numbers_survive_writing_exactly(tmp_path, rng):
     table = pd.DataFrame({"x": rng.normal(size=200) * 10.0 ** rng.integers(-30, 30, 200), "y": 1})
     write_table(tmp_path / "t.tsv", table, {"x": "Random."})
-    np.testing.assert_array_equal(read_table(tmp_path / "t.tsv"), table)
+    np.testing.assert_array_equal(read_result(tmp_path / "t.tsv"), table)
 
 
 def test_formulas_stay_text_in_spreadsheets_and_read_back_unchanged(tmp_path):
@@ -113,6 +123,48 @@ def test_a_name_that_looks_like_a_blank_stays_a_name(tmp_path):
 def test_a_matrix_is_read_back_to_the_last_bit(tmp_path, rng):
     values = rng.standard_normal((50, 3)) * 10.0 ** rng.integers(-300, 300, (50, 3))
     write_matrix(tmp_path / "design.tsv", pd.DataFrame(values, columns=["a", "=b", "c"]), {})
-    read = read_table(tmp_path / "design.tsv")
+    read = read_result(tmp_path / "design.tsv")
     assert list(read) == ["a", "=b", "c"]
     np.testing.assert_array_equal(read, values)
+
+
+def test_a_workbook_is_named_as_such(tmp_path):
+    (tmp_path / "trials.xlsx").write_bytes(b"PK\x03\x04\xff")
+    with pytest.raises(InputError, match=r"workbook \(\.xlsx\).*CSV"):
+        read_table(tmp_path / "trials.xlsx")
+
+
+def test_a_comma_is_read_by_how_its_column_is_used(tmp_path):
+    content = "pair\tclick\tonset\n2,1\t512,384\t0,5\n2,10\t100,200\t4,125\n"
+    table = read_table(saved(tmp_path, content))
+    assert labels(table["pair"]).tolist() == ["2,1", "2,10"]
+    assert holds('pair == "2,10"', table).tolist() == [False, True]
+    assert numbers("pair", table).tolist() == [2.1, 2.1]
+    assert holds("pair == 2.1", table).all()
+    assert numbers("onset", table.tail(1)).tolist() == [4.125]
+    assert holds('click == "512,384"', table).tolist() == [True, False]
+    for use in ("click + 1", "click == 512384"):
+        with pytest.raises(InputError, match=r"row 2: .*'512,384' under 'click'.* thousands"):
+            numbers(use, table)
+
+
+def test_a_level_is_one_level_however_each_run_spells_it():
+    assert labels(pd.Series([0.5, "0,5", 1, "True", "late"])).tolist() == [
+        *["0.5"] * 2,
+        *["1"] * 2,
+        "late",
+    ]
+
+
+def test_any_text_that_is_written_is_read_back_as_it_was(tmp_path, rng):
+    pieces = ["\t", "\n", '"', ";", ",", "=", "NA", "2,1", "nan", "moved", "é", " "]
+    cells = ["".join(rng.choice(pieces, rng.integers(1, 5))) + "x" for _ in range(300)]
+    table = pd.DataFrame({"reason": cells, "t": np.inf, "id": "007", "empty": np.nan})
+    table.loc[:2, "reason"] = ["NA", "2,10", None]
+    write_table(tmp_path / "t.tsv", table, {})
+    pd.testing.assert_frame_equal(read_result(tmp_path / "t.tsv", text=["id"]), table)
+
+
+def test_a_quoted_cell_may_hold_a_tab_and_a_line_break(tmp_path):
+    table = read_table(saved(tmp_path, 'a\tb\tc\n1\t2\t"moved\n\tthen slept"\n3\t4\tx\n'))
+    assert table["c"].to_dict() == {2: "moved\n\tthen slept", 4: "x"}

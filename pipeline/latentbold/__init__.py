@@ -11,7 +11,7 @@ _HOMES = {
     "load_fit": "behaviour.stored",
     "load_roi_estimates": "api",
     "load_roi_tests": "api",
-    "read_table": "tables",
+    "read_table": "api",
     "time_courses": "roi.time_courses",
 }
 __all__ = list(_HOMES)

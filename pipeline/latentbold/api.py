@@ -1,17 +1,47 @@
-"""Reading a study's results from Python."""
+"""Reading tables and a study's results from Python."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from latentbold import layout
+from latentbold import layout, tables
 from latentbold.dataset.labels import Roster, natural_order
-from latentbold.errors import match_name
+from latentbold.errors import InputError, match_name
 from latentbold.files import require
 from latentbold.glm.outputs import design_file, table_file
-from latentbold.tables import read_table
+from latentbold.tables import as_numbers, read_result
 
 LABELS = ("participant_id", "glm", "contrast", "roi", "test", "run_id")
+
+
+def read_table(
+    path: str | Path, *, text: Collection[str] = (), missing: Collection[str] = ()
+) -> pd.DataFrame:
+    """Read a table separated by tabs, semicolons or commas.
+
+    Parameters
+    ----------
+    path : str or Path
+    text : collection of str
+        Columns to keep as typed, even if they look like numbers.
+    missing : collection of str
+        Codes that mean no value, besides n/a.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by line number. Decimal commas give numbers, unless that would merge two values,
+        as it would `2,1` and `2,10`.
+    """
+    table = tables.read_table(path, text=text, missing=missing)
+    for name, cells in table.select_dtypes(exclude="number").items():
+        if name.casefold() not in map(str.casefold, text):
+            with suppress(InputError):
+                if (numbers := as_numbers(cells)).nunique() == cells.nunique():
+                    table[name] = numbers
+    return table
 
 
 def load_designs(results: str | Path, glm: str, participant: str) -> dict[str, pd.DataFrame]:
@@ -37,7 +67,7 @@ def load_designs(results: str | Path, glm: str, participant: str) -> dict[str, p
         glms.setdefault(folder.parent.name.removeprefix("glm-"), {})[folder.name] = folder
     theirs = glms[match_name(glm, glms, "GLM with designs called")]
     participant = Roster(theirs).require(participant)
-    runs = read_table(table_file(theirs[participant], participant, "runs"))["run_id"]
+    runs = read_result(table_file(theirs[participant], participant, "runs"))["run_id"]
     files = {run: design_file(theirs[participant], f"{participant}_{run}") for run in runs}
     return {run: _read(file).astype(float) for run, file in files.items()}
 
@@ -53,4 +83,4 @@ def load_roi_tests(results: str | Path) -> pd.DataFrame:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    return read_table(path, text=LABELS).reset_index(drop=True)
+    return read_result(path, text=LABELS)

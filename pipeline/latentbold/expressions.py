@@ -18,7 +18,16 @@ import numpy as np
 import pandas as pd
 
 from latentbold.errors import InputError, listing, match_name
-from latentbold.tables import NUMBER, column, folded, folded_labels, labels, originals, row_place
+from latentbold.tables import (
+    NUMBER,
+    as_numbers,
+    column,
+    folded,
+    folded_labels,
+    labels,
+    originals,
+    row_place,
+)
 
 ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -151,9 +160,7 @@ def names_in(node: ast.AST) -> Iterable[str]:
 
 
 def _as_numbers(values: pd.Series, expression: str, table: pd.DataFrame) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(values):
-        return values.astype(float)
-    converted = pd.to_numeric(values, errors="coerce").astype(float)
+    converted = as_numbers(values, table)
     if (text := (converted.isna() & values.notna()).to_numpy()).any():
         position = int(text.argmax())
         raise InputError(
@@ -210,7 +217,7 @@ class _Evaluation:
                 "Write x == 1, x in [1, 2] or missing(x)."
             )
         choices = right.elts if isinstance(right, ast.List | ast.Tuple) else [right]
-        values = labels(self.value(left))
+        values = self.value(left)
         same = pd.Series(False, index=self.table.index)
         for choice in choices:
             same |= self.equal(values, choice)
@@ -218,8 +225,13 @@ class _Evaluation:
 
     def equal(self, values: pd.Series, node: ast.expr) -> pd.Series:
         if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
-            return folded_labels(values) == folded_labels(self.value(node))
-        wanted = folded(node.value)
+            other = self.value(node)
+            if pd.api.types.is_numeric_dtype(other):  # so `0,50` is used as a number
+                values = as_numbers(values, self.table)
+            elif pd.api.types.is_numeric_dtype(values):
+                other = as_numbers(other, self.table)
+            return folded_labels(values) == folded_labels(other)
+        wanted, values = folded(node.value), labels(values)
         spellings = [value for value in values.dropna().unique() if folded(value) == wanted]
         if len(spellings) > 1:
             raise InputError(

@@ -1,13 +1,10 @@
 """Tables as people save them, and tidy TSV as latentbold writes it."""
 
-import csv
-import io
 import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +12,9 @@ import numpy as np
 import pandas as pd
 from pydantic_core import to_json
 
+from latentbold.delimited import read_cells
 from latentbold.errors import InputError, match_name
-from latentbold.files import read_text
+from latentbold.files import opened
 
 # Columns that say where a row of events came from.
 SOURCE_FILE, SOURCE_LINE = "source_file", "source_line"
@@ -24,34 +22,24 @@ SOURCE_FILE, SOURCE_LINE = "source_file", "source_line"
 BLANKS = frozenset({"", "n/a", "na", "nan", "#n/a"})
 TRUTH_VALUES = {"true": "1", "false": "0"}
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-DECIMAL_COMMA = re.compile(r"[-+]?\d*,?\d+([eE][-+]?\d+)?")
-COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# Without a last 0, no other cell with a comma is the same number.
+DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d*[1-9]")
+COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 FORMULA_STARTS = ("=", "+", "-", "@")
-ROWS_SAMPLED = 40
-NEWLINE = "\n"
 
 
 def read_table(
     path: str | Path, *, text: Collection[str] = (), missing: Collection[str] = ()
 ) -> pd.DataFrame:
-    """Read a table separated by tabs, semicolons or commas, indexed by line number.
+    """Read a user's table, separated by tabs, semicolons or commas, indexed by line number.
 
     Blank rows, stray spaces and titles above the header are passed over. A column is numeric when
-    all its cells are. Columns named in `text` stay as typed, a region called NA included; elsewhere
-    the codes in `missing` become n/a.
+    all its cells plainly are. `2,10` may be a number or a pair, so it stays as typed until
+    `as_numbers` is asked for it. Columns named in `text` stay as typed, a region called NA
+    included; elsewhere the codes in `missing` become n/a.
     """
-    path = Path(path)
-    content = read_text(path)
-    separator = max("\t;,", key=lambda candidate: _consistency(content, candidate))
-    rows = list(_rows(content, separator))
-    if not rows:
-        raise InputError(f"{path} is empty. It needs at least a row of column names.")
-    filled = [sum(map(bool, cells)) for _, cells in rows[:ROWS_SAMPLED]]
-    start = next(i for i, n in enumerate(filled) if n == max(filled) or n > max(1, max(filled) / 2))
-    (_, header), body = rows[start], rows[start + 1 :]
-    _check_shape(path, separator, header, body)
-
-    codes = {label(code).casefold() for code in missing}
+    header, body = read_cells(Path(path))
+    codes = {folded(_dotted(code)) for code in missing}
     as_typed = {name.casefold() for name in text}
     columns: dict[str, Any] = {}
     for position, name in enumerate(header):
@@ -61,67 +49,92 @@ def read_table(
         if name.casefold() in as_typed:
             columns[name] = [None if cell in ("", "n/a") else _unescaped(cell) for cell in cells]
         else:
-            columns[_unescaped(name)] = _typed(cells, codes, f"{path}, column '{name}'")
+            columns[_unescaped(name)] = _typed(cells, codes)
     return pd.DataFrame(columns, index=[line for line, _ in body])
 
 
-def _rows(content: str, separator: str) -> Iterable[tuple[int, list[str]]]:
-    # In a TSV the tab itself is white space, but `skipinitialspace` passes over spaces only.
-    reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        if any(cells):
-            yield reader.line_num, cells
+def read_result(
+    path: Path, *, text: Collection[str] = (), keep: Callable[[str], bool] | None = None
+) -> pd.DataFrame:
+    """Read back what `write_table` wrote, guessing nothing. Only n/a is a missing value.
 
-
-def _consistency(content: str, separator: str) -> int:
-    """How many of the first rows this separator splits into the same several cells."""
-    widths = Counter(len(cells) for _, cells in islice(_rows(content, separator), ROWS_SAMPLED))
-    return max((count for width, count in widths.items() if width > 1), default=0)
-
-
-def _check_shape(
-    path: Path, separator: str, header: list[str], body: list[tuple[int, list[str]]]
-) -> None:
-    names = [name for name in header if name]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
-    width = header.index(names[-1]) + 1
-    for line, cells in body:
-        if swallowing := [cell for cell in cells if NEWLINE in cell and separator in cell]:
-            raise InputError(
-                f"{path}, line {line - swallowing[0].count(NEWLINE)} opens a quotation that runs "
-                "on over the next rows. Close it, or remove the quotation mark."
+    Columns named in `text` stay text even if they look like numbers. `keep` chooses columns.
+    """
+    with opened(path) as file:
+        try:
+            table = pd.read_csv(
+                file,
+                sep="\t",
+                usecols=keep and (lambda name: keep(_unescaped(name))),
+                dtype={_escaped(name): str for name in text},
+                na_values=["n/a", ""],
+                keep_default_na=False,
+                low_memory=False,
             )
-        if len(cells) < width or any(cells[width:]):
+        except (pd.errors.ParserError, pd.errors.EmptyDataError):
             raise InputError(
-                f"{path}, line {line} has {len(cells)} cells under {width} column names. "
-                "Give every row one cell per column, with n/a where there is no value."
-            )
-        if cells == header:
-            raise InputError(f"{path}, line {line} repeats the column names. Delete that line.")
+                f"{path} is not as latentbold wrote it. Delete it, and run again."
+            ) from None
+    columns = {_unescaped(name): _restored(values) for name, values in table.items()}
+    return pd.DataFrame(columns, table.index)
 
 
-def _typed(cells: list[str], codes: Collection[str], place: str) -> Any:
-    distinct = {
-        cell: cell.replace("−", "-")
-        for cell in set(cells)
-        if cell.casefold() not in BLANKS and not (codes and label(cell).casefold() in codes)
-    }
-    values = distinct.values()
-    if all(value.casefold() in TRUTH_VALUES for value in values):
-        distinct = {cell: TRUTH_VALUES[cell.casefold()] for cell in distinct}
-    elif (commas := [v for v in values if "," in v]) and all(map(DECIMAL_COMMA.fullmatch, values)):
-        if all(map(COULD_BE_THOUSANDS.fullmatch, commas)):
-            raise InputError(
-                f"{place}: the comma in '{commas[0]}' could mark decimals or thousands. "
-                "Save numbers with a decimal point and no thousands separator."
-            )
-        distinct = {cell: value.replace(",", ".") for cell, value in distinct.items()}
-    if not all(map(NUMBER.fullmatch, distinct.values())):
-        return [_unescaped(cell) if cell in distinct else None for cell in cells]
-    numbers = np.array([float(distinct.get(cell, "nan")) for cell in cells])
-    numbers[np.isin(numbers, [float(code) for code in codes if NUMBER.fullmatch(code)])] = np.nan
+def _restored(values: pd.Series) -> Any:
+    if pd.api.types.infer_dtype(values) == "string":
+        return values.map(_unescaped, na_action="ignore").astype(values.dtype)
+    return _whole_if_possible(values.to_numpy(float))
+
+
+def _typed(cells: list[str], codes: Collection[str]) -> Any:
+    kept = {cell for cell in set(cells) if cell.casefold() not in BLANKS}
+    if codes:
+        kept = {cell for cell in kept if folded(_dotted(cell)) not in codes}
+    spelt = {cell: _dotted(cell) for cell in kept}
+    if not all(map(NUMBER.fullmatch, spelt.values())) or _may_be_labels(kept):
+        return [_unescaped(cell) if cell in kept else None for cell in cells]
+    return _whole_if_possible(np.array([float(spelt.get(cell, "nan")) for cell in cells]))
+
+
+def _may_be_labels(cells: Collection[str]) -> bool:
+    """Whether it must be left to their use to say what these cells' commas mean.
+
+    Only the whole column can show that `1,234` has decimals, as it does if it also holds `0,75`.
+    """
+    commas = [cell for cell in cells if "," in cell]
+    if not commas:
+        return False
+    settled = 0 < sum(1 for cell in commas if COULD_BE_THOUSANDS.fullmatch(cell)) < len(commas)
+    return not settled or len({float(_dotted(cell)) for cell in commas}) < len(commas)
+
+
+def _dotted(cell: str) -> str:
+    """A number as Python spells it. Other text is left alone."""
+    number = TRUTH_VALUES.get(cell.casefold(), cell).replace("−", "-").replace(",", ".")
+    return number if NUMBER.fullmatch(number) else cell
+
+
+def as_numbers(values: pd.Series, rows: pd.DataFrame | None = None) -> pd.Series:
+    """A column used as numbers, in which a comma marks decimals. Other text gives NaN.
+
+    `rows`, the table that it comes from, lets an error name the line.
+    """
+    if pd.api.types.is_numeric_dtype(values):
+        return values.astype(float)
+    spelt = {cell: _dotted(cell) for cell in values.unique() if isinstance(cell, str)}
+    commas = [cell for cell, number in spelt.items() if "," in cell and number != cell]
+    if commas and all(map(COULD_BE_THOUSANDS.fullmatch, commas)):
+        first = int(values.isin(commas[:1]).argmax())
+        raise InputError(
+            ("" if rows is None else f"{row_place(rows, first)}: ")
+            + f"the comma in '{commas[0]}' under '{values.name}' could mark decimals or "
+            "thousands. Save numbers with a decimal point and no thousands separator."
+        )
+    dotted = _respelt(values, lambda cell: spelt.get(cell, cell))
+    # Python's own conversion is exact, which that of `to_numeric` is not.
+    return dotted.where(pd.to_numeric(dotted, errors="coerce").notna()).astype(float)
+
+
+def _whole_if_possible(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.int64) if are_whole(numbers) else numbers
 
 
@@ -138,21 +151,27 @@ def label(value: object) -> str:
 
 
 def labels(values: pd.Series) -> pd.Series:
-    """`label` of each value; n/a stays n/a."""
-    return _respelt(values, label)
+    """`label` of each value; n/a stays n/a. Where files differ, `0,5` joins the label `0.5`."""
+    found = _respelt(values, label)
+    if pd.api.types.is_numeric_dtype(values):
+        return found
+    present = set(found.dropna().unique())
+    respelt = {x: folded(x) for x in present if NUMBER.fullmatch(folded(x)) and folded(x) != x}
+    twins = {typed: number for typed, number in respelt.items() if number in present}
+    return found.replace(twins) if twins else found
 
 
 def folded(value: object) -> str:
     """What a value that the user typed is matched by: `True` finds the 1 that was read for it."""
     text = label(value).casefold()
-    return TRUTH_VALUES.get(text, text)
+    return label(_dotted(text)) if text in TRUTH_VALUES or DECIMAL_COMMA.fullmatch(text) else text
 
 
 def folded_labels(values: pd.Series) -> pd.Series:
     return _respelt(values, folded)
 
 
-def _respelt(values: pd.Series, spelling: Callable[[object], str]) -> pd.Series:
+def _respelt(values: pd.Series, spelling: Callable[[Any], object]) -> pd.Series:
     codes, distinct = pd.factorize(values.to_numpy())
     spellings = np.array([*map(spelling, distinct), np.nan], object)  # n/a has the code -1
     return pd.Series(spellings[codes], values.index, object, values.name)
@@ -214,8 +233,8 @@ def stack(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def write_table(path: Path, table: pd.DataFrame, descriptions: Mapping[str, str]) -> None:
     """Write a TSV, and a JSON sidecar with the descriptions of its columns.
 
-    Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table`
-    takes off again.
+    Text that a spreadsheet would run as a formula gets a leading apostrophe, which both
+    readers take off again.
     """
     safe = table.astype(dict.fromkeys(table.select_dtypes(bool).columns, int))
     for name in safe.select_dtypes(exclude="number").columns:

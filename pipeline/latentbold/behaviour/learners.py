@@ -22,7 +22,7 @@ from latentbold.models.model import Model
 from latentbold.models.precomputed import precomputed
 from latentbold.models.trial import Trials
 from latentbold.study.behaviour import TrialRules
-from latentbold.tables import NUMBER, label
+from latentbold.tables import NUMBER, as_numbers, label
 
 # Learners of similar length share compiled code.
 PAD_TO = 32
@@ -100,10 +100,6 @@ def _changes(groups: pd.DataFrame) -> np.ndarray:
     return (groups != groups.shift()).any(axis=1).to_numpy()
 
 
-def _as_numbers(values: pd.Series) -> pd.Series:
-    return pd.to_numeric(values, errors="coerce").astype(float)
-
-
 def _check_values(table: TrialTable, inputs: pd.DataFrame, rules: TrialRules, model: Model) -> None:
     missed = inputs[model.responses].isna().any(axis=1)
     stray = "If it marks a missed response, list it under behaviour.missed."
@@ -113,12 +109,12 @@ def _check_values(table: TrialTable, inputs: pd.DataFrame, rules: TrialRules, mo
         if isinstance(kind, Outcome):
             excused = missed
         elif isinstance(kind, Item) and kind.only_if:
-            excused = missed | (_as_numbers(inputs[kind.only_if]) == 0)
+            excused = missed | (as_numbers(inputs[kind.only_if]) == 0)
         remedy = "Fill it in, or leave the row out with behaviour.trials."
         table.refuse(~given & ~excused, values, f"{name} is n/a, but the model needs it. {remedy}")
 
         if isinstance(kind, Number):
-            numbers = _as_numbers(values)
+            numbers = as_numbers(values)
             valid = np.isfinite(numbers) & numbers.between(kind.low, kind.high)
             limits = f" from {kind.low:g} to {kind.high:g}" * bool(np.isfinite(kind.low))
             unused = excused & (not model.missed_trials_teach)
@@ -127,7 +123,7 @@ def _check_values(table: TrialTable, inputs: pd.DataFrame, rules: TrialRules, mo
         elif isinstance(kind, Binary | Rating):
             codes = range(1, kind.levels + 1) if isinstance(kind, Rating) else range(2)
             problem = f"{name} is {{}}, not one of {listing(codes)}. {stray} Otherwise recode it."
-            table.refuse(given & ~_as_numbers(values).isin(codes), values, problem)
+            table.refuse(given & ~as_numbers(values).isin(codes), values, problem)
         if isinstance(kind, Choice) and rules.options:
             options = [label(option) for option in rules.options]
             problem = f"{name} is {{}}, which is not among the options ({listing(options)})."
@@ -182,7 +178,7 @@ def _learner(
         elif isinstance(kind, Block):
             coded = pd.Series(_changes(inputs[[name]]))
         else:
-            coded = _as_numbers(inputs[name]) - isinstance(kind, Rating)
+            coded = as_numbers(inputs[name]) - isinstance(kind, Rating)
         numbers = coded.to_numpy(float)[padded]
         known[name] = np.isfinite(numbers)
         dtype = float if isinstance(kind, Number) else bool if isinstance(kind, Block) else int

@@ -8,7 +8,7 @@ import pandas as pd
 
 from latentbold.behaviour.predictive import POINTWISE
 from latentbold.files import read_json, write_json
-from latentbold.tables import read_table, write_table
+from latentbold.tables import read_result, write_table
 
 OWN = "participant_"
 PREDICTIVE_DRAWS = 1000
@@ -90,7 +90,7 @@ def read_posterior(folder: Path) -> Posterior:
 
 
 def posterior_table(folder: Path, name: str) -> pd.DataFrame:
-    return read_table(folder / f"{name}.tsv", text=NAMES).reset_index(drop=True)
+    return read_result(folder / f"{name}.tsv", text=NAMES)
 
 
 def thinned(draws: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from latentbold.dataset.sample import EventSource
-from latentbold.tables import read_table
+from latentbold.tables import read_result
 
 # By column: its ROI, and the file of each participant who was scanned.
 AmplitudeFiles = Mapping[str, tuple[str, Mapping[str, Path]]]
@@ -21,6 +21,6 @@ def events_with(amplitudes: AmplitudeFiles, source: EventSource) -> dict[str, pd
         for name, (roi, files) in amplitudes.items():
             events[name] = np.nan
             if participant in files:
-                table = read_table(files[participant], text=["roi"]).set_index("row")
+                table = read_result(files[participant], text=["roi"]).set_index("row")
                 events[name] = table.loc[table["roi"] == roi, "amplitude"].astype(float)
     return everyone

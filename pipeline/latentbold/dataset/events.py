@@ -12,11 +12,11 @@ from latentbold.study.events import Join, Recoding
 from latentbold.tables import (
     SOURCE_FILE,
     SOURCE_LINE,
+    as_numbers,
     column,
     folded,
     folded_labels,
     has_column,
-    labels,
     row_place,
     with_columns,
 )
@@ -79,8 +79,8 @@ def join(rows: pd.DataFrame, trials: pd.DataFrame, rule: Join) -> pd.DataFrame:
     skipped = {name.casefold() for name in [*rule.on, rule.participant, "participant_id"]}
     added = {name: matched[name] for name in matched.columns if name.casefold() not in skipped}
     for name in [name for name in added if has_column(rows, name)]:
-        theirs = labels(added.pop(name))
-        if (differs := theirs.notna() & (theirs != labels(column(rows, name)))).any():
+        theirs = folded_labels(added.pop(name))
+        if (differs := theirs.notna() & (theirs != folded_labels(column(rows, name)))).any():
             raise InputError(
                 f"'{name}' in {rule.table.name} disagrees with "
                 f"{row_place(rows, int(differs.argmax()))}. Rename one of the two columns."
@@ -101,5 +101,5 @@ def in_time_order(rows: pd.DataFrame) -> pd.DataFrame:
     if not has_column(rows, "onset"):
         return rows
     run = pd.factorize(rows["run_id"])[0]
-    onset = pd.to_numeric(column(rows, "onset"), errors="coerce").groupby(run).ffill()
+    onset = as_numbers(column(rows, "onset"), rows).groupby(run).ffill()
     return rows.iloc[np.lexsort((onset.fillna(-np.inf), run))].reset_index(drop=True)

@@ -49,6 +49,7 @@ class Trials:
 
 def identifier(text: str) -> str:
     """A name fit for contrasts: `high gain` becomes high_gain, and -0.5 becomes minus0p5."""
+    text = re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text)
     text = re.sub(r"(?<=\d)\.(?=\d)", "p", text)
     text = re.sub(r"(?<!\w)-|-(?!\w)", " minus", text)
     text = re.sub(r"[+<>]", lambda sign: f" {SIGN_WORDS[sign[0]]}", text)

@@ -13,7 +13,7 @@ from latentbold.files import read_json
 from latentbold.glm.outputs import table_file
 from latentbold.study.behaviour import HIERARCHICAL
 from latentbold.study.study import Study
-from latentbold.tables import read_table, stack
+from latentbold.tables import read_result, stack
 
 SIMULATOR = "latentbold simulate"
 EVERYTHING = "everything"
@@ -66,7 +66,7 @@ class Results:
         return [name for name in self.participants if any(name in x for x in self.imaged.values())]
 
     def table(self, path: Path, text: Collection[str] = ()) -> pd.DataFrame:
-        return read_table(path, text=[*NAMES, *text]).reset_index(drop=True)
+        return read_result(path, text=[*NAMES, *text])
 
     @cached_property
     def left_out(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from latentbold.behaviour.posterior import CONVERGED
 from latentbold.behaviour.stored import read_fits
 from latentbold.selection import SELECTION
 from latentbold.study.behaviour import ALL_TRIALS, Criterion
-from latentbold.tables import read_table, write_table
+from latentbold.tables import read_result, write_table
 
 FITS = {
     "n_trials": "Trials in the likelihood: answered and scored.",
@@ -63,7 +63,7 @@ def run(
     for one in fitted:
         one.write_index(layout.BEHAVIOUR / one.model.name)
         for participant, fit in one.participants.items() if subsets else ():
-            events = read_table(layout.latent_events(one.model.name, participant))
+            events = read_result(layout.latent_events(one.model.name, participant))
             parts += subset_fits(fit, events, subsets)
     fits = pd.concat([one.fits for one in fitted], ignore_index=True)
     parameters = pd.concat([one.parameters for one in fitted], ignore_index=True)

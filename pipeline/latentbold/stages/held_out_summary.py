@@ -2,9 +2,9 @@
 
 from latentbold import layout
 from latentbold.behaviour.held_out import SUMMARY, summarise
-from latentbold.tables import read_table, write_table
+from latentbold.tables import read_result, write_table
 
 
 def run(*, models: list[str]) -> None:
-    tables = {model: read_table(layout.held_out_table(model)) for model in models}
+    tables = {model: read_result(layout.held_out_table(model)) for model in models}
     write_table(layout.analysis_dir("heldout") / "summary.tsv", summarise(tables), SUMMARY)

@@ -16,11 +16,11 @@ from latentbold.dataset.participants import participant_facts, rows_by_participa
 from latentbold.dataset.sample import EventSource
 from latentbold.errors import InputError, located
 from latentbold.study.analyses import Summary
-from latentbold.tables import read_table, stack
+from latentbold.tables import read_result, stack
 
 
 def latent_events(model: str, participants: Iterable[str]) -> pd.DataFrame:
-    return stack(read_table(layout.latent_events(model, name)) for name in participants)
+    return stack(read_result(layout.latent_events(model, name)) for name in participants)
 
 
 @dataclass(frozen=True)

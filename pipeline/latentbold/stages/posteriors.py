@@ -8,7 +8,7 @@ from latentbold.behaviour.posterior import CONVERGED, TABLES, posterior_table
 from latentbold.behaviour.predictive import CHOICES, COMPARED, compare
 from latentbold.behaviour.stored import PARTICIPANT, read_fits
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD
-from latentbold.tables import read_table, stack, write_table
+from latentbold.tables import read_result, stack, write_table
 
 
 def run(*, models: list[str], baselines: list[str], participants: list[str]) -> None:
@@ -28,7 +28,7 @@ def run(*, models: list[str], baselines: list[str], participants: list[str]) -> 
 
 
 def _guesses(model: str, participant: str) -> pd.DataFrame:
-    events = read_table(layout.latent_events(model, participant)).reset_index(drop=True)
+    events = read_result(layout.latent_events(model, participant))
     record = read_fits(layout.BEHAVIOUR / model, [participant]).model
     scores = events[record.column(TRIAL_LOG_LIKELIHOOD)].dropna()
     names = {"model": model, PARTICIPANT: participant, "observed": CHOICES, "row": scores.index}

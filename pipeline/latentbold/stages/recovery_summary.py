@@ -4,7 +4,7 @@ import pandas as pd
 
 from latentbold import layout
 from latentbold.behaviour.recovery.scores import confusion, parameter_scores
-from latentbold.tables import read_table, stack, write_table
+from latentbold.tables import read_result, stack, write_table
 
 NAMES = ("generating", "fitted", "participant_id", "level", "parameter")
 PARAMETERS = {
@@ -33,7 +33,7 @@ CONFUSION = {
 def run(*, models: list[str], criterion: str) -> None:
     def gathered(name: str) -> pd.DataFrame:
         paths = (layout.recovery_dir("model", model) / f"{name}.tsv" for model in models)
-        return stack(read_table(path, text=NAMES) for path in paths)
+        return stack(read_result(path, text=NAMES) for path in paths)
 
     folder = layout.recovery_dir("summary")
     scores = parameter_scores(gathered("parameters")).reindex(columns=[*PARAMETERS])

@@ -28,7 +28,7 @@ from latentbold.study.behaviour import ModelChoice
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
 from latentbold.study.recovery import Ranges
-from latentbold.tables import read_table, write_table
+from latentbold.tables import read_result, write_table
 
 COLUMNS = {
     "participant_id": "The participant.",
@@ -85,7 +85,7 @@ def _compare_one(
     drawn = [plausible.draw(levels, rng) for _ in range(draws if model.free else 0)]
     replays = latents_at_each(events, fit.rules, model, who, drawn)
     versions = {("parameters", str(number)): rows for number, rows in enumerate(replays, start=1)}
-    versions |= {("model", name): read_table(layout.latent_events(name, who)) for name in rivals}
+    versions |= {("model", name): read_result(layout.latent_events(name, who)) for name in rivals}
     scans = [read_scan(run, settings) for run in runs]
     participant = _Participant(who, scans, settings, list(model.exported))
     return [
@@ -123,7 +123,7 @@ class _Participant:
 
     def _events(self, glm: Glm) -> pd.DataFrame:
         assert glm.model
-        return read_table(_events_file(glm.model, self.name, glm.parameters == "group"))
+        return read_result(_events_file(glm.model, self.name, glm.parameters == "group"))
 
     def _designs(self, glm: Glm, events: pd.DataFrame) -> list[Design]:
         return build_designs(

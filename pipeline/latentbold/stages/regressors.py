@@ -17,7 +17,7 @@ from latentbold.glm.outputs import COLUMNS, design_file, table_file
 from latentbold.glm.trials import PPI_PREFIX, SEED, Trials, collect_trials
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
-from latentbold.tables import read_table, write_matrix, write_table
+from latentbold.tables import read_result, write_matrix, write_table
 
 
 def run(
@@ -49,7 +49,7 @@ def _needs_seed(regressor: str) -> bool:
 def read_trials(
     participant: str, glm: Glm, settings: FirstLevel, runs: list[Run], events: EventSource | Path
 ) -> tuple[Trials, list[Scan]]:
-    table = read_table(events) if isinstance(events, Path) else events.read(participant)
+    table = read_result(events) if isinstance(events, Path) else events.read(participant)
     scans = [read_scan(run, settings) for run in runs]
     return collect_trials(glm, table, scans), scans
 

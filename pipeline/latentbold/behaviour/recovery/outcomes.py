@@ -14,6 +14,7 @@ from latentbold.errors import InputError, located
 from latentbold.expressions import columns_used, numbers
 from latentbold.models.interface import Item, Number
 from latentbold.study.recovery import OutcomeRules, Payoff
+from latentbold.tables import as_numbers
 
 NEIGHBOURS = 3
 MOST_COMBINATIONS = 1000
@@ -175,7 +176,7 @@ class Outcomes:
         """After the responses that were given, the recorded values must be possible."""
         table = self.sitting.table
         value, chance, otherwise = self._parts(payoff, self.sitting.recorded)
-        recorded = pd.to_numeric(table.inputs[name], errors="coerce").to_numpy(float)
+        recorded = as_numbers(table.inputs[name]).to_numpy()
         answered = table.inputs[self.sitting.model.responses].notna().all(axis=1).to_numpy()
         possible = (np.isclose(recorded, value) & (chance > 0)) | (
             np.isclose(recorded, otherwise) & (chance < 1)

@@ -183,9 +183,10 @@ class _Variable:
 def levels_of(values: pd.Series, categorical: bool) -> list[str]:
     """A covariate's sorted levels; none if it is continuous."""
     distinct = sorted(labels(values).dropna().unique(), key=str.casefold)
-    text = [value for value in distinct if not NUMBER.fullmatch(value)]
+    # With C(), `2,1` and `2,10` are two levels. Without, they are numbers.
+    text = [value for value in distinct if not NUMBER.fullmatch(value.replace(",", "."))]
     if not text:
-        return sorted(distinct, key=float) if categorical else []
+        return sorted(distinct, key=lambda x: float(x.replace(",", "."))) if categorical else []
     if len(text) < len(distinct) and not categorical:
         raise InputError(
             f"'{values.name}' mixes numbers with text ('{text[0]}'). Write n/a for a missing "

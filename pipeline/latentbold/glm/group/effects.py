@@ -18,7 +18,7 @@ from latentbold.glm.outputs import table_file
 from latentbold.progress import tracked
 from latentbold.study.group import GroupTest
 from latentbold.study.rois import Effect, find_effect
-from latentbold.tables import read_table
+from latentbold.tables import read_result
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _is_estimated(effect: Effect, participant: str) -> bool:
     if _path(effect, participant).exists():
         return True
     folder = layout.first_level_dir(effect.glm, participant)
-    record = read_table(table_file(folder, participant, "contrasts"), text=["contrast"])
+    record = read_result(table_file(folder, participant, "contrasts"), text=["contrast"])
     if record.loc[record["contrast"] == effect.contrast, "estimable"].any():
         raise InputError(
             f"{_path(effect, participant)} has been removed. Delete {folder} and run again; to "

@@ -1,6 +1,6 @@
 """One participant's series over time: latent variables, head motion and designs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from latentbold.glm.subspace import Subspace
 from latentbold.report.plots.sheet import Sheet
 from latentbold.report.plots.style import FAINT, GREY, INK, PAGE_WIDTH, colour, short
 from latentbold.report.wording import number
-from latentbold.tables import column, labels
+from latentbold.tables import column, labels, read_result
 
 TRANSLATIONS = ("trans_x", "trans_y", "trans_z")
 ROTATIONS = ("rot_x", "rot_y", "rot_z")
@@ -26,7 +26,7 @@ DIVERGING = colormaps["RdBu_r"]
 def latents(events_file: Path, names: Sequence[str], by: Sequence[str]) -> Sheet:
     """Each latent variable over the rows that have any, with a line for each learner."""
     wanted = {name.casefold() for name in (*names, *by)}
-    events = _read(events_file, lambda name: name.casefold() in wanted)
+    events = read_result(events_file, keep=lambda name: name.casefold() in wanted)
     events = events.dropna(subset=list(names), how="all")
     keys = [labels(column(events, name)) for name in by] or [pd.Series("", events.index)]
     # A level such as + is stored behind an apostrophe.
@@ -47,7 +47,9 @@ def latents(events_file: Path, names: Sequence[str], by: Sequence[str]) -> Sheet
 def motion(design_files: Mapping[str, Path]) -> Sheet:
     """The realignment parameters among the confounds, and the censored volumes."""
     designs = {
-        run: _read(path, lambda name: name.startswith((*TRANSLATIONS, *ROTATIONS, SPIKE)))
+        run: read_result(
+            path, keep=lambda name: name.startswith((*TRANSLATIONS, *ROTATIONS, SPIKE))
+        )
         for run, path in design_files.items()
     }
     whole = pd.concat(designs.values(), ignore_index=True)
@@ -66,7 +68,7 @@ def motion(design_files: Mapping[str, Path]) -> Sheet:
 
 def design(design_files: Mapping[str, Path], regressors: Sequence[str]) -> Sheet:
     """Task regressors and confounds through all runs, and the former's correlations."""
-    designs = {run: _read(path) for run, path in design_files.items()}
+    designs = {run: read_result(path) for run, path in design_files.items()}
     whole = pd.concat(designs.values(), ignore_index=True).fillna(0)
     task = [name for name in regressors if name in whole]
     confounds = [x for x in whole if x not in task and not x.startswith((SPIKE, *DRIFT))]
@@ -118,11 +120,6 @@ def _correlation_matrix(sheet: Sheet, r: np.ndarray, left: float, top: float, si
     sheet.image((left, y, 1.1, 0.07), DIVERGING(np.linspace(0, 1, 64)[None], bytes=True))
     for x, text, anchor in ((0, "−1", "start"), (0.55, "r = 0", "middle"), (1.1, "1", "end")):
         sheet.small(left + x, y + 0.17, text, anchor)
-
-
-def _read(path: Path, keep: Callable[[str], bool] | None = None) -> pd.DataFrame:
-    """Designs and events hold too many numbers for `read_table`'s care."""
-    return pd.read_csv(path, sep="\t", usecols=keep, na_values="n/a", keep_default_na=False)
 
 
 def _mark_censored(sheet: Sheet, runs: pd.DataFrame, left: float, right: float, y: float) -> None:
