@@ -101,7 +101,7 @@ def with_latents(
     for learner, replay in zip(learners, replays, strict=True):
         trials = learner.trials
         for name, values in replay.variables.items():
-            needs = [trials.known[need] for need in model.variables[name].needs]
+            needs = [trials.known[need] for need in model.variables[name].needs or ()]
             shown = trials.scored if name == TRIAL_LOG_LIKELIHOOD else np.all(needs, axis=0)
             if not np.isfinite(values[shown & trials.real]).all():
                 raise InputError(

@@ -20,9 +20,15 @@ LATENTS = {
     "chosen_reward_probability": "The first of these, for the chosen option.",
     "chosen_advice_probability": "The second, for the chosen option.",
     "chosen_value": "The chosen option's stake times the combined probability.",
-    "reward_prediction_error": "What the choice paid, minus that value.",
+    "reward_prediction_error": Latent(
+        "What the choice paid, minus that value.",
+        needs=None,
+        parts={"reward": 1, "chosen_value": -1},
+    ),
     "lie_prediction": Latent("Probability that the advice is wrong."),
-    "social_prediction_error": Latent("1 if it was wrong, minus that.", needs=("outcome",)),
+    "social_prediction_error": Latent(
+        "1 if it was wrong, minus that.", needs=("outcome",), parts={"lie": 1, "lie_prediction": -1}
+    ),
 }
 
 

@@ -1,6 +1,6 @@
 """What the models of learning from rewards share. Values are in the units of the reward."""
 
-from latentbold.models.interface import Choice, Item, LogNormal, Outcome, Parameter
+from latentbold.models.interface import Choice, Item, Latent, LogNormal, Outcome, Parameter
 
 PARAMETERS = {
     "inverse_temperature": Parameter(
@@ -16,5 +16,9 @@ COLUMNS = {
 }
 LATENTS = {
     "chosen_value": "Value of the chosen option, before the outcome.",
-    "prediction_error": "Reward minus the value of the chosen option.",
+    "prediction_error": Latent(
+        "Reward minus the value of the chosen option.",
+        needs=None,
+        parts={"reward": 1, "chosen_value": -1},
+    ),
 }

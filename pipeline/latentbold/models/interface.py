@@ -29,7 +29,7 @@ precompute(columns) -> {name: array}
     `t.<name>`. It gets each other column from one reset to the next, with NaN for n/a.
 """
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from math import inf
 from typing import Any
 
@@ -138,11 +138,17 @@ class Setting:
 class Latent:
     """A trial-wise variable that is n/a wherever a column in `needs` is.
 
-    A plain description in its place declares one that needs every response.
+    A plain description in its place declares one that needs every response, as `needs=None` does.
+
+    `parts` gives the terms of a sum with their signs, such as {"reward": 1, "chosen_value": -1}
+    for a prediction error. All but one must be latent variables; the other is what remains. A
+    contrast on the sum is then also tested for each part.
     """
 
     description: str
-    needs: tuple[str, ...] = ()
+    needs: tuple[str, ...] | None = ()
+    _: KW_ONLY
+    parts: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

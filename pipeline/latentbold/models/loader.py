@@ -97,9 +97,7 @@ def _declared(module: ModuleType, choice: ModelChoice) -> Model:
             parameters=_entries(names, "PARAMETERS", Parameter),
             settings=_entries(names, "SETTINGS", Setting),
             columns=columns,
-            latents={
-                n: Latent(v, answered) if isinstance(v, str) else v for n, v in latents.items()
-            },
+            latents={name: _with_needs(latent, answered) for name, latent in latents.items()},
             start=module.start,
             trial=module.trial,
             warm_start=_declared(simpler, choice) if simpler else None,
@@ -108,6 +106,11 @@ def _declared(module: ModuleType, choice: ModelChoice) -> Model:
         )
         _check_references(model)
     return model
+
+
+def _with_needs(declared: Latent | str, responses: tuple[str, ...]) -> Latent:
+    latent = Latent(declared, None) if isinstance(declared, str) else declared
+    return replace(latent, needs=responses) if latent.needs is None else latent
 
 
 def _entries(names: dict[str, Any], key: str, *kinds: type) -> dict[str, Any]:
@@ -132,8 +135,10 @@ def _check_references(model: Model) -> None:
     for name, latent in model.latents.items():
         if name in supplied or name in model.columns:
             raise InputError(f"'{name}' is exported already. Rename that latent variable.")
-        for other in latent.needs:
+        for other in latent.needs or ():
             match_name(other, model.columns, "declared column")
+        if latent.parts:
+            _check_parts(name, latent.parts, model.latents)
     for name, parameter in model.parameters.items():
         earlier = list(model.parameters)[: list(model.parameters).index(name)]
         if isinstance(parameter.fixed, str) and parameter.fixed not in earlier:
@@ -141,3 +146,17 @@ def _check_references(model: Model) -> None:
                 f"'{name}' is fixed to '{parameter.fixed}', which must be a parameter declared "
                 f"before it. {suggestion(parameter.fixed, earlier)}"
             )
+
+
+def _check_parts(name: str, parts: dict[str, int], latents: dict[str, Latent]) -> None:
+    signed = isinstance(parts, dict) and all(sign in (1, -1) for sign in parts.values())
+    if not signed or len(parts) < 2 or name in parts:
+        raise InputError(
+            f"the parts of '{name}' are {parts!r}. Give two or more other variables with their "
+            'signs, as in {"reward": 1, "chosen_value": -1}.'
+        )
+    if len(unknown := [part for part in parts if part not in latents]) > 1:
+        raise InputError(
+            f"'{unknown[0]}' and '{unknown[1]}' are parts of '{name}', but not in LATENTS. Only "
+            "one part can be what remains: return the others as latent variables."
+        )

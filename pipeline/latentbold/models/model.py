@@ -74,6 +74,16 @@ class Model:
         rename = self.choice.rename
         return {rename.get(name, name): v.description for name, v in self.variables.items()}
 
+    @property
+    def parts(self) -> dict[str, dict[str, int]]:
+        """The signed parts of each variable that has any, by their names in a table."""
+        rename = self.choice.rename
+        return {
+            rename.get(name, name): {rename.get(x, x): sign for x, sign in latent.parts.items()}
+            for name, latent in self.latents.items()
+            if latent.parts
+        }
+
     def prediction(self, response: str) -> tuple[str, Latent]:
         match self.columns[response]:
             case Choice():

@@ -3,7 +3,7 @@
 
 import jax.numpy as jnp
 
-from latentbold.models.interface import Binary, Number, Parameter
+from latentbold.models.interface import Binary, Latent, Number, Parameter
 
 POT = 20
 DISCOUNT = 0.8
@@ -23,12 +23,18 @@ COLUMNS = {
     "accept": Binary("1 if the offer was accepted, 0 if rejected."),
 }
 LATENTS = {
-    "chosen_value": "Value of the action taken, now and in the future.",
+    "chosen_value": Latent(
+        "Value of the action taken, now and in the future.",
+        needs=None,
+        parts={"current_value": 1, "future_value": 1},
+    ),
     "current_value": "Its present part: the offer's utility if accepted, otherwise 0.",
     "future_value": "The remainder.",
     "norm_before": "The norm before this offer.",
     "norm": "The norm after this offer, against which it is judged.",
-    "norm_prediction_error": "The offer minus the norm before it.",
+    "norm_prediction_error": Latent(
+        "The offer minus the norm before it.", needs=None, parts={"offer": 1, "norm_before": -1}
+    ),
     "norm_violation": "How far the offer falls short of the norm; 0 if it does not.",
 }
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from latentbold.errors import InputError
-from latentbold.models.interface import Beta, Binary, LogNormal, Number, Outcome, Parameter
+from latentbold.models.interface import Beta, Binary, Latent, LogNormal, Number, Outcome, Parameter
 from latentbold.models.trial import Trial
 
 RATE = np.linspace(0.01, 0.99, 50)
@@ -46,7 +46,11 @@ COLUMNS = {
 }
 LATENTS = {
     "chosen_value": "The chosen option's stake times its weighted probability.",
-    "value_difference": "That value minus the other option's.",
+    "value_difference": Latent(
+        "That value minus the other option's.",
+        needs=None,
+        parts={"chosen_value": 1, "unchosen_value": -1},
+    ),
 }
 
 

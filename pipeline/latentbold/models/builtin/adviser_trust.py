@@ -20,7 +20,11 @@ COLUMNS = {
 }
 LATENTS = {
     "trust": Latent("Value of this adviser before the outcome, from -1 to 1."),
-    "prediction_error": "1 if they were right and -1 if wrong, minus that value.",
+    "prediction_error": Latent(
+        "1 if they were right and -1 if wrong, minus that value.",
+        needs=None,
+        parts={"outcome": 1, "trust": -1},
+    ),
 }
 
 

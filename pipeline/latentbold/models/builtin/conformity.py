@@ -14,7 +14,15 @@ the full model, and reset the learner with each block. The equations are a recon
 import jax.numpy as jnp
 from jax.nn import sigmoid
 
-from latentbold.models.interface import Binary, LogNormal, Normal, Number, Outcome, Parameter
+from latentbold.models.interface import (
+    Binary,
+    Latent,
+    LogNormal,
+    Normal,
+    Number,
+    Outcome,
+    Parameter,
+)
 
 FIRST_VARIANCE, VARIANCE_RATE = 0.25, 0.3
 
@@ -47,8 +55,13 @@ COLUMNS = {
 LATENTS = {
     "individual_reliability": "v_i, before the feedback.",
     "social_reliability": "v_s, before the feedback.",
-    "individual_error": "delta_i.",
-    "social_error": "delta_s; 0 without an opinion.",
+    "social_expectation": "v_s - 0.5; 0 without an opinion.",
+    "individual_error": Latent(
+        "delta_i.", needs=None, parts={"outcome": 1, "individual_reliability": -1}
+    ),
+    "social_error": Latent(
+        "delta_s; 0 without an opinion.", needs=None, parts={"outcome": 1, "social_expectation": -1}
+    ),
     "individual_rate": "alpha_i.",
     "social_rate": "alpha_s.",
     "social_update": "alpha_s delta_s.",
@@ -81,6 +94,7 @@ def trial(p, state, t):
     return (individual, social), {
         "individual_reliability": v_i,
         "social_reliability": v_s,
+        "social_expectation": (t.opinion != 0) * (v_s - 0.5),
         "individual_error": delta_i,
         "social_error": delta_s,
         "individual_rate": alpha_i,

@@ -28,7 +28,11 @@ LATENTS = {
     "sooner_value": Latent("Discounted value of the sooner amount."),
     "later_value": Latent("Discounted value of the later amount."),
     "chosen_value": "Discounted value of the amount chosen.",
-    "value_difference": "Value of the amount chosen minus the other's.",
+    "value_difference": Latent(
+        "Value of the amount chosen minus the other's.",
+        needs=None,
+        parts={"chosen_value": 1, "unchosen_value": -1},
+    ),
 }
 
 

@@ -25,7 +25,10 @@ COLUMNS = {
     "accept": Binary("1 if the gamble was accepted, 0 if rejected."),
 }
 LATENTS = {
-    "subjective_value": Latent("Value of the gamble, against 0 for rejecting it."),
+    "subjective_value": Latent(
+        "Value of the gamble, against 0 for rejecting it.",
+        parts={"gain_utility": 1, "loss_utility": -1},
+    ),
     "gain_utility": Latent("The gain's part of that value."),
     "loss_utility": Latent("The loss's part of that value, as a positive number."),
     "chosen_value": "Value of the gamble if accepted, otherwise 0.",

@@ -10,7 +10,7 @@ Free loss_learning_rate, counterfactual_rate or perseveration for the usual vari
 import jax.numpy as jnp
 
 from latentbold.models import bandit
-from latentbold.models.interface import Beta, Normal, Outcome, Parameter
+from latentbold.models.interface import Beta, Latent, Normal, Outcome, Parameter
 
 RATE = Beta(1.5, 1.5)
 PARAMETERS = {
@@ -33,7 +33,11 @@ COLUMNS = bandit.COLUMNS | {
     ),
 }
 LATENTS = bandit.LATENTS | {
-    "value_difference": "Value of the chosen option minus the best other on offer.",
+    "value_difference": Latent(
+        "Value of the chosen option minus the best other on offer.",
+        needs=None,
+        parts={"chosen_value": 1, "unchosen_value": -1},
+    ),
 }
 
 

@@ -14,7 +14,9 @@ LATENTS = volatility.LATENTS | {
     "probability": Latent("Expected chance that the first option carries the outcome."),
     "volatility": Latent("Minus the expected log precision of that chance's drift."),
     "uncertainty": Latent("Standard deviation of the belief about that chance."),
-    "prediction_error": Latent("Outcome minus probability.", needs=("outcome",)),
+    "prediction_error": Latent(
+        "Outcome minus probability.", needs=("outcome",), parts={"outcome": 1, "probability": -1}
+    ),
 }
 MISSED_TRIALS_TEACH = True
 

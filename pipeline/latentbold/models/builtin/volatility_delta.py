@@ -23,7 +23,9 @@ COLUMNS = volatility.COLUMNS | {
 }
 LATENTS = volatility.LATENTS | {
     "probability": Latent("Learnt chance that the first option carries the outcome."),
-    "prediction_error": Latent("Outcome minus probability.", needs=("outcome",)),
+    "prediction_error": Latent(
+        "Outcome minus probability.", needs=("outcome",), parts={"outcome": 1, "probability": -1}
+    ),
 }
 MISSED_TRIALS_TEACH = True
 
