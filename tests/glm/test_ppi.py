@@ -9,7 +9,7 @@ from scipy.io import loadmat
 from latentbold.dataset.scan import Scan
 from latentbold.glm.convolution import Timeline
 from latentbold.glm.estimability import plan_contrasts
-from latentbold.glm.noise import corrected
+from latentbold.glm.noise import Estimator
 from latentbold.glm.ppi import eigenvariate, interactions
 from latentbold.glm.regression import fit_series
 from latentbold.glm.subspace import Subspace
@@ -72,12 +72,11 @@ def ppi_t_values(rng, designs_of, ar_noise):
             contrasts = {"a": "ppi_cue_a - ppi_cue_b", "v": "ppi_cue_a_value + ppi_cue_b_value"}
             plans = plan_contrasts(contrasts, [design])
             basis = design.space.basis
-            fit = fit_series(
-                target + ar_noise(0.3, 200, 100),
-                basis,
-                np.array([plan.parts[0]["r"] for plan in plans.values()]),
-                lambda found, basis=basis: corrected(np.full(100, found.mean()), basis),
-            )
+            series = target + ar_noise(0.3, 200, 100)
+            estimator = Estimator(basis, 2.0, "arma")
+            (found,) = estimator.nearest(estimator.autocorrelations(series).mean(1, keepdims=True))
+            weights = np.array([plan.parts[0]["r"] for plan in plans.values()])
+            fit = fit_series(series, basis, weights, [estimator.noises[found]], np.zeros(100, int))
             yield [fit.effects[k] / fit.covariance(k, k) ** 0.5 for k in range(2)]
 
     return lambda *arguments, **keys: np.array(list(simulate(*arguments, **keys)))

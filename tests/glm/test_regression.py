@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from nilearn.glm import ARModel
+from nilearn.glm import ARModel, OLSModel
 from scipy import stats
 from scipy.linalg import toeplitz
 from scipy.ndimage import gaussian_filter1d
@@ -33,7 +33,9 @@ def test_one_pass_fit_equals_nilearns_whitened_regression(rng, ar_noise):
     series = ar_noise(0.4, 90, 1500) + 5 * design[:, [1]]
     contrast, rho = np.array([0, 1, -1, 0, 2, 0]), rng.choice([-0.2, 0, 0.35, 0.9], 1500)
     space = Subspace(design)
-    fit = fit_series(series, space.basis, space.on_basis(contrast)[None], lambda _: rho)
+    coefficients, bins = np.unique(rho, return_inverse=True)
+    noises = [noise.Noise(each, each) for each in coefficients]
+    fit = fit_series(series, space.basis, space.on_basis(contrast)[None], noises, bins)
     for coefficient in np.unique(rho):
         voxels = rho == coefficient
         expected = ARModel(design, coefficient).fit(series[:, voxels]).Tcontrast(contrast)
@@ -41,14 +43,49 @@ def test_one_pass_fit_equals_nilearns_whitened_regression(rng, ar_noise):
         np.testing.assert_allclose(fit.covariance(0, 0)[voxels], expected.sd**2, rtol=1e-4)
 
 
-def test_expected_autocorrelation_equals_the_matrix_formula(rng):
+def correlation_matrix(process, n):
+    return toeplitz(np.append(1, process.lag_one * process.decay ** np.arange(n - 1)))
+
+
+@pytest.mark.parametrize("tr", [0.5, 2.0])
+def test_whitening_leaves_every_candidate_white_once_it_has_settled(tr):
+    for process in noise.candidates("arma", tr)[0][::7]:
+        white = process.whiten(process.whiten(correlation_matrix(process, 400)).T)[-20:, -20:]
+        np.testing.assert_allclose(white / white[0, 0], np.eye(20), atol=1e-6)
+
+
+def test_arma_fit_equals_least_squares_on_whitened_data(rng):
+    design, series = rng.standard_normal((90, 5)), rng.standard_normal((90, 300)).cumsum(axis=0)
+    noises = [noise.Noise(0.45, 0.9), noise.Noise(0.3, 0.05), noise.Noise()]
+    contrast, bins, space = np.array([1, -1, 0, 0, 2]), rng.integers(3, size=300), Subspace(design)
+    fit = fit_series(series, space.basis, space.on_basis(contrast)[None], noises, bins)
+    for index, process in enumerate(noises):
+        voxels = bins == index
+        model = OLSModel(process.whiten(design))
+        expected = model.fit(process.whiten(series[:, voxels])).Tcontrast(contrast)
+        np.testing.assert_allclose(fit.effects[0, voxels], expected.effect, atol=1e-5)
+        np.testing.assert_allclose(fit.covariance(0, 0)[voxels], expected.sd**2, rtol=1e-4)
+
+
+def test_expected_autocorrelations_equal_the_matrix_formula(rng):
     basis = Subspace(rng.standard_normal((60, 7)).cumsum(axis=0)).basis
-    residual, shift = np.eye(60) - basis @ basis.T, np.eye(60, k=1)
-    for rho, found in list(
-        zip(noise.COEFFICIENTS, noise.expected_autocorrelation(basis), strict=True)
-    )[::20]:
-        covariance = residual @ toeplitz(rho ** np.arange(60)) @ residual
-        assert found == pytest.approx(np.trace(shift @ covariance) / np.trace(covariance))
+    residual, noises = np.eye(60) - basis @ basis.T, noise.candidates("arma", 1.0)[0][::25]
+    found = noise.expected_autocorrelations(basis, noises, 5)
+    for process, lags in zip(noises, found.T, strict=True):
+        covariance = residual @ correlation_matrix(process, 60) @ residual
+        expected = [np.trace(covariance, lag) / np.trace(covariance) for lag in range(1, 6)]
+        np.testing.assert_allclose(lags, expected, atol=1e-10)
+
+
+def test_each_region_of_a_fine_grid_gets_its_own_noise(rng, ar_noise):
+    mask = rng.random((41, 15, 15)) < 0.9
+    left = mask.nonzero()[0] < 20
+    series = np.where(left, ar_noise(0.5, 200, mask.sum()), ar_noise(0, 200, mask.sum()))
+    run = Prepared(series.astype(np.float32), mask, np.diag([2.0, 2, 2, 1]))
+    noises, bins = noise.voxelwise_noise(run, Subspace(np.ones((200, 1))).basis, 2.0, "arma")
+    found = np.array([process.lag_one for process in noises])[bins]
+    np.testing.assert_allclose(found[mask.nonzero()[0] < 10], 0.5, atol=0.04)
+    np.testing.assert_allclose(found[mask.nonzero()[0] > 30], 0, atol=0.04)
 
 
 @pytest.mark.parametrize(("n_confounds", "censored"), [(0, ()), (24, ()), (24, range(0, 200, 9))])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from nilearn.glm.first_level import FirstLevelModel
+from scipy import stats
 
 from latentbold import layout
 from latentbold.dataset.images import load_map
@@ -74,12 +75,13 @@ def result(contrast, stat):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("noise_model", ["ols", "ar1"])
 def test_maps_equal_first_level_models_with_whitening_set_alike(runs, noise_model, monkeypatch):
-    monkeypatch.setattr(noise, "pooled", lambda values, *_: values)
-    monkeypatch.setattr(noise, "corrected", lambda values, _: np.full(len(values), 0.25))
+    monkeypatch.setattr(noise, "AR_COEFFICIENTS", [0.25])
+    monkeypatch.setattr(noise, "candidates", noise.candidates.__wrapped__)
     monkeypatch.setattr(
         "nilearn.glm.first_level.first_level._yule_walker", lambda x, _: np.full((len(x), 1), 0.25)
     )
-    folder = analyse(runs, settings=FirstLevel(confounds=[], noise_model=noise_model))
+    settings = FirstLevel(confounds=[], noise_model=noise_model, run_weights="equal")
+    folder = analyse(runs, settings=settings)
     designs = [read_table(design_file(folder, run.stem)) for run in runs]
     model = FirstLevelModel(mask_img="mask.nii", smoothing_fwhm=6, noise_model=noise_model)
     model.fit([run.bold for run in runs], design_matrices=designs)
@@ -189,17 +191,19 @@ def haxby(reference_data):
 def test_houses_beat_faces_in_the_haxby_slice(haxby):
     glm = Glm(events={"see": {"by": "trial_type"}}, contrasts={"c": "see_house - see_face"})
     for fwhm in (0, 6):
-        analyse(haxby, glm, FirstLevel(smoothing_fwhm=fwhm))
-        print("peak z:", result("c", "z").max())
+        analyse(haxby, glm, FirstLevel(smoothing_fwhm=fwhm, noise_model="ar1", run_weights="equal"))
         assert result("c", "z").max() > 6
+        analyse(haxby, glm, FirstLevel(smoothing_fwhm=fwhm))
+        z = result("c", "z")
+        print("peak z:", z.max())
+        assert stats.norm.sf(z.max()) * np.count_nonzero(z) < 0.001
 
 
 @pytest.mark.reference
-@pytest.mark.parametrize(("kind", "limit"), [("events", 0.06), ("blocks", 0.10)])
+@pytest.mark.parametrize(("kind", "limit"), [("events", 0.06), ("blocks", 0.075)])
 def test_made_up_regressors_are_seldom_significant_in_real_noise(
     haxby, designs_of, rng, kind, limit
 ):
-    """Real noise is not AR(1), and its slow part leaves block designs above the nominal rate."""
     rates = []
     for run in haxby:
         prepare.run(run=run, smoothing_fwhm=0)

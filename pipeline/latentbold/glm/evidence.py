@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln, stdtr
 
-from latentbold.glm import noise
 from latentbold.glm.design import Design
+from latentbold.glm.noise import noise_of
 from latentbold.glm.subspace import RANK_TOLERANCE, Subspace
 from latentbold.selection import SELECTION, select
 
@@ -27,13 +27,14 @@ class Competitors:
 
     nuisance: np.ndarray
     tasks: dict[str, pd.DataFrame]
+    tr: float
 
     @classmethod
     def of(cls, designs: Mapping[str, Design]) -> Self:
         """From each GLM's design of the run. They share their settings, and so their nuisance."""
         first = next(iter(designs.values()))
         tasks = {glm: design.matrix[list(design.task)] for glm, design in designs.items()}
-        return cls(first.matrix.drop(columns=list(first.task)).to_numpy(), tasks)
+        return cls(first.matrix.drop(columns=list(first.task)).to_numpy(), tasks, first.scan.tr)
 
     def union(self) -> Subspace:
         return Subspace(np.column_stack([self.nuisance, *self.tasks.values()]))
@@ -50,12 +51,12 @@ def evidence(
     cleaned: dict[str, list[_Cleaned]] = {glm: [] for glm in runs[0].tasks}
     for run, values in zip(runs, series, strict=True):
         # From the residuals of all competitors together, so that none is favoured.
-        rho = 0.0 if noise_model == "ols" else noise.ar_coefficient(run.union(), values)
-        nuisance = Subspace(noise.whitened(run.nuisance, rho))
-        y = nuisance.residuals(noise.whitened(values, rho))
+        noise = noise_of(values, run.union(), run.tr, noise_model)
+        nuisance = Subspace(noise.whiten(run.nuisance))
+        y = nuisance.residuals(noise.whiten(values))
         for glm, task in run.tasks.items():
             names = list(dict.fromkeys(name for each in runs for name in each.tasks[glm]))
-            x = noise.whitened(task.reindex(columns=names, fill_value=0).to_numpy(float), rho)
+            x = noise.whiten(task.reindex(columns=names, fill_value=0).to_numpy(float))
             cleaned[glm].append(_Cleaned(y, _beyond(nuisance, x), nuisance))
     return pd.DataFrame(
         {

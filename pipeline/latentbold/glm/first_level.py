@@ -9,7 +9,8 @@ from scipy.special import ndtri, stdtr
 from latentbold.dataset.prepared import Prepared
 from latentbold.glm.design import Design
 from latentbold.glm.estimability import Plan
-from latentbold.glm.regression import RunFit, fit_run
+from latentbold.glm.noise import voxelwise_noise
+from latentbold.glm.regression import RunFit, fit_series
 from latentbold.study.first_level import FirstLevel
 
 
@@ -38,9 +39,9 @@ class ParticipantFit:
                         self._rows[run, name, index] = len(contrasts)
                         contrasts.append(part[run])
             if contrasts:
-                fit = fit_run(
-                    runs[run], design.space.basis, np.array(contrasts), settings.noise_model
-                )
+                basis = design.space.basis
+                noise = voxelwise_noise(runs[run], basis, design.scan.tr, settings.noise_model)
+                fit = fit_series(runs[run].series, basis, np.array(contrasts), *noise)
                 kept = self.mask[runs[run].mask]
                 self._fits[run] = replace(
                     fit,
@@ -50,9 +51,10 @@ class ParticipantFit:
                 )
 
     def median_ar(self, run: str) -> float:
-        """NaN for a run that no contrast uses."""
-        fit = self._fits.get(run)
-        return float(np.median(fit.coefficients[fit.bins])) if fit else np.nan
+        """The noise's median correlation at lag 1; NaN for a run that no contrast uses."""
+        if (fit := self._fits.get(run)) is None:
+            return np.nan
+        return float(np.median(np.array([noise.lag_one for noise in fit.noises])[fit.bins]))
 
     def maps(self, contrast: str) -> dict[str, np.ndarray]:
         """The effect, its variance, and z, for a contrast whose plan has parts."""

@@ -1,70 +1,176 @@
-"""The AR(1) coefficient of the noise, from residuals that understate it."""
+"""The noise's autocorrelation, estimated from residuals that understate it.
+
+A noise model is a list of candidate processes. For the design at hand, each candidate would leave
+certain autocorrelations in the residuals, and the one that comes nearest to those observed is used.
+"""
+
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from nibabel.affines import voxel_sizes
 from numpy.polynomial.polynomial import polyval
 from scipy import fft
+from scipy.signal import lfilter
 
 from latentbold.dataset.images import unmask
+from latentbold.dataset.prepared import Prepared
 from latentbold.dataset.smoothing import Smoother
 from latentbold.glm.subspace import Subspace
 
-COEFFICIENTS = np.arange(-90, 96) / 100
+AR_COEFFICIENTS = np.arange(-90, 96) / 100
+TIME_CONSTANTS_S = np.geomspace(0.5, 30, 12)
+LONGEST_LAG_S = 15
+MOST_LAGS = 40
 POOLING_FWHM_MM = 15
+# Pooling is much wider than this, so one voxel can stand for each cell of this size.
+LARGEST_CELL_MM = 5
+BLOCK_VOXELS = 1024
+TINY = np.finfo(np.float32).tiny
 
 
-def neighbour_sums(series: np.ndarray) -> np.ndarray:
-    """S @ series, where S adds the volume before to the volume after."""
-    sums = np.zeros_like(series)
-    sums[1:] += series[:-1]
-    sums[:-1] += series[1:]
-    return sums
+@dataclass(frozen=True)
+class Noise:
+    """An ARMA(1,1) process, whose autocorrelation at lag k is `lag_one * decay**(k - 1)`.
+
+    With `decay` equal to `lag_one` it is AR(1), and with both 0 it is white.
+    """
+
+    lag_one: float = 0.0
+    decay: float = 0.0
+
+    @property
+    def moving_average(self) -> float:
+        """The m of y[t] = decay y[t - 1] + e[t] + m e[t - 1], for white e."""
+        ratio = (self.lag_one - self.decay) / (1 + self.decay * (self.decay - 2 * self.lag_one))
+        return float(2 * ratio / (1 + np.sqrt(1 - 4 * ratio**2)))
+
+    def whiten(self, series: np.ndarray) -> np.ndarray:
+        """Recover e along the first axis, as nilearn's `ARModel.whiten` does for AR(1).
+
+        The filter's determinant is 1, so likelihoods need no extra term.
+        """
+        return lfilter([1, -self.decay], [1, self.moving_average], series, axis=0)
 
 
-def expected_autocorrelation(basis: np.ndarray) -> np.ndarray:
-    """The residuals' lag-1 autocorrelation when the noise has each of `COEFFICIENTS`.
+@cache
+def candidates(noise_model: str, tr: float) -> tuple[list[Noise], int]:
+    """The processes that a noise model allows, and the number of lags that tell them apart."""
+    if noise_model == "ols":
+        return [Noise()], 1
+    ar1 = [Noise(coefficient, coefficient) for coefficient in AR_COEFFICIENTS]
+    if noise_model == "ar1":
+        return ar1, 1
+    # At a lag-one correlation of (1 + decay) / 2, the fastest frequency has no power left.
+    arma = [
+        Noise(lag_one, decay)
+        for decay in np.exp(-tr / TIME_CONSTANTS_S)
+        for lag_one in np.arange(1, 48) / 50
+        if lag_one < 0.95 * (1 + decay) / 2
+    ]
+    return ar1[::2] + arma, int(np.clip(round(LONGEST_LAG_S / tr), 2, MOST_LAGS))
 
-    With R = I − QQ' for the design's orthonormal basis Q, and V the noise's correlation matrix,
-    it is tr(RSRV) / 2tr(RV). V is constant along diagonals, so only the sums along the diagonals
-    of R and RSR matter, and those are cross-correlations of columns.
+
+def expected_autocorrelations(basis: np.ndarray, noises: list[Noise], n_lags: int) -> np.ndarray:
+    """The residuals' autocorrelation under each process, of shape (lags, processes).
+
+    With R = I − QQ' for the design's orthonormal basis Q, V the noise's correlation matrix, and S
+    adding the volumes one lag before and after, it is tr(RSRV) / 2tr(RV). V is constant along
+    diagonals, so only the sums along the diagonals of R and RSR matter, and those are
+    cross-correlations of columns.
     """
     n = len(basis)
     padded = 2 * fft.next_fast_len(n, real=True)
     spectra = fft.rfft(basis.T, padded)
 
     def diagonal_sums(others: np.ndarray) -> np.ndarray:
-        """Of Q times the columns with these spectra, adding each lag's upper and lower diagonal."""
-        sums = 2 * fft.irfft((spectra * others.conj()).real.sum(axis=0))[:n]
+        """Of Q times these rows, adding each lag's upper and lower diagonal."""
+        sums = 2 * fft.irfft((spectra * fft.rfft(others, padded).conj()).real.sum(axis=0))[:n]
         sums[0] /= 2
         return sums
 
-    shifted = neighbour_sums(basis)
-    variance = -diagonal_sums(spectra)
-    variance[0] += n
-    covariance = diagonal_sums(fft.rfft((shifted.T @ basis) @ basis.T - 2 * shifted.T, padded))
-    covariance[1] += 2 * (n - 1)
-    lagged, total = polyval(COEFFICIENTS, np.column_stack([covariance, variance]))
-    return lagged / (2 * total)
+    sums = np.empty((n, n_lags + 1))
+    sums[:, 0] = -diagonal_sums(basis.T)
+    sums[0, 0] += n
+    for lag in range(1, n_lags + 1):
+        shifted = np.zeros_like(basis)
+        shifted[lag:] += basis[:-lag]
+        shifted[:-lag] += basis[lag:]
+        sums[:, lag] = diagonal_sums((shifted.T @ basis) @ basis.T - 2 * shifted.T) / 2
+        sums[lag, lag] += n - lag
+    decays, which = np.unique([noise.decay for noise in noises], return_inverse=True)
+    lagged = polyval(decays, sums[1:])[:, which] * [noise.lag_one for noise in noises]
+    covariances = sums[0][:, None] + lagged
+    return covariances[1:] / covariances[0]
 
 
-def corrected(autocorrelation: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """The coefficients, in steps of 0.01, that would leave these residual autocorrelations."""
-    expected = np.maximum.accumulate(expected_autocorrelation(basis))
-    return np.interp(autocorrelation, expected, COEFFICIENTS).round(2)
+class Estimator:
+    """Chooses among a noise model's candidates, given the residuals of one design."""
+
+    def __init__(self, basis: np.ndarray, tr: float, noise_model: str) -> None:
+        self.noises, n_lags = candidates(noise_model, tr)
+        self._basis, self._n_lags = basis, min(n_lags, len(basis) // 4)
+
+    def autocorrelations(self, series: np.ndarray) -> np.ndarray:
+        """Those of the residuals of (volumes, voxels), of shape (lags, voxels)."""
+        basis = self._basis.astype(series.dtype)
+        residuals = series - basis @ (basis.T @ series)
+        sums = np.array(
+            [
+                np.einsum("tv,tv->v", residuals[lag:], residuals[: len(residuals) - lag])
+                for lag in range(self._n_lags + 1)
+            ]
+        )
+        return sums[1:] / np.maximum(sums[0], TINY)
+
+    def nearest(self, autocorrelations: np.ndarray) -> np.ndarray:
+        """For each column, the position in `noises` of the process that explains it best."""
+        expected = expected_autocorrelations(self._basis, self.noises, self._n_lags)
+        # The least |x - e|² is the largest x·e - |e|²/2, and so one matrix product.
+        weights = np.vstack([expected, -np.sum(expected**2, axis=0) / 2]).astype(np.float32)
+        rows = np.column_stack([*autocorrelations, np.ones(autocorrelations.shape[1])])
+        blocks = np.array_split(rows.astype(np.float32), len(rows) // 256 + 1)
+        return np.concatenate([(block @ weights).argmax(axis=1) for block in blocks])
 
 
-def ar_coefficient(design: Subspace, series: np.ndarray) -> float:
-    """One series' AR(1) coefficient, corrected for what the design takes from its residuals."""
-    residuals = design.residuals(series)
-    autocorrelation = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
-    return float(corrected(autocorrelation, design.basis))
+def noise_of(series: np.ndarray, design: Subspace, tr: float, noise_model: str) -> Noise:
+    """One series' noise, corrected for what the design takes from its residuals."""
+    estimator = Estimator(design.basis, tr, noise_model)
+    return estimator.noises[estimator.nearest(estimator.autocorrelations(series[:, None]))[0]]
 
 
-def pooled(values: np.ndarray, mask: np.ndarray, affine: np.ndarray) -> np.ndarray:
-    """Each voxel's Gaussian-weighted mean over its neighbours within the mask."""
-    smooth = Smoother(mask, affine, POOLING_FWHM_MM)
-    return smooth(unmask(values, mask).T) / smooth(mask.T.astype(np.float32))
+def voxelwise_noise(
+    run: Prepared, basis: np.ndarray, tr: float, noise_model: str
+) -> tuple[list[Noise], np.ndarray]:
+    """The processes found in a run, and each voxel's position among them.
+
+    Autocorrelations are pooled over neighbours, so that misfit at active voxels does not pass for
+    noise.
+    """
+    estimator, series = Estimator(basis, tr, noise_model), run.series
+    if len(estimator.noises) == 1:
+        return estimator.noises, np.zeros(series.shape[1], int)
+    strides = np.maximum(LARGEST_CELL_MM // voxel_sizes(run.affine), 1).astype(int)
+    cells, sampled, cell_of_voxel = _cells(run.mask, strides)
+    observed = np.hstack(
+        [
+            estimator.autocorrelations(series.take(sampled[start : start + BLOCK_VOXELS], axis=1))
+            for start in range(0, len(sampled), BLOCK_VOXELS)
+        ]
+    )
+    smooth = Smoother(cells, run.affine * [*strides, 1], POOLING_FWHM_MM)
+    pooled = np.array([smooth(unmask(lag, cells).T) for lag in observed])
+    chosen = estimator.nearest(pooled / smooth(cells.T.astype(np.float32)))
+    found, bins = np.unique(chosen, return_inverse=True)
+    return [estimator.noises[index] for index in found], bins[cell_of_voxel]
 
 
-def whitened(series: np.ndarray, coefficient: float) -> np.ndarray:
-    """As nilearn's `ARModel.whiten`. Its determinant is 1, so likelihoods need no extra term."""
-    return np.concatenate([series[:1], series[1:] - coefficient * series[:-1]])
+def _cells(mask: np.ndarray, strides: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mask on a coarser grid, one voxel of each of its cells, and each voxel's cell."""
+    cells = np.zeros(-(-np.array(mask.shape) // strides), bool)
+    indices = tuple(along // stride for along, stride in zip(mask.nonzero(), strides, strict=True))
+    cells[indices] = True
+    cell_of_voxel = cells.cumsum().reshape(cells.shape)[indices] - 1
+    sampled = np.empty(cells.sum(), int)
+    sampled[cell_of_voxel] = np.arange(len(cell_of_voxel))
+    return cells, sampled, cell_of_voxel

@@ -31,7 +31,8 @@ COLUMNS = {
     "n_voxels": "Usable voxels of the run's mask.",
     "n_voxels_dropped": "Voxels of the run's mask that were constant, not finite, or too dark.",
     "mask_overlap": "The share of the run's usable voxels that all the participant's runs have.",
-    "median_ar": "Median AR(1) coefficient used for whitening; n/a if no contrast uses the run.",
+    "median_ar": "The median lag-1 autocorrelation of the noise, as used for whitening; n/a if no "
+    "contrast uses the run.",
     "n_seed_voxels": "Voxels in the PPI's seed.",
     "regressor": "The design's column.",
     "condition": "The main effect that it belongs to.",

@@ -1,22 +1,18 @@
-"""Least squares with AR(1) noise for one run, reading its data once.
+"""Generalised least squares for one run, with each voxel's own noise.
 
-One float32 pass takes the ordinary residuals r on the design's orthonormal basis Q. For the
-whitening matrix W of a coefficient ρ, the whitened fit differs from the ordinary one by Gg, where
-G⁻¹ = Q'W'WQ = (1 + ρ²)I − ρQ'SQ − ρ²qₙqₙ' and g = Q'W'Wr = −ρQ'Sr − ρ²qₙrₙ. Here S sums each
-volume's neighbours, and n is the last volume. So nothing is ever whitened, and the result is that
-of nilearn's `ARModel.fit`.
+One float32 pass takes the ordinary residuals r on the design's orthonormal basis Q. For a voxel's
+whitening filter W, the whitened fit differs from the ordinary one by Gg, where G⁻¹ = Q'W'WQ and
+g = Q'W'Wr. Filtering r forwards and then backwards gives W'Wr for all voxels at once, so only G is
+worked out for each kind of noise.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from latentbold.dataset.prepared import Prepared
-from latentbold.glm import noise
+from latentbold.glm.noise import TINY, Noise
 
-BLOCK_VOXELS = 1024
-TINY = np.finfo(np.float32).tiny
+BLOCK_VOXELS = 4096
 
 
 @dataclass(frozen=True)
@@ -29,62 +25,60 @@ class RunFit:
     unscaled: np.ndarray
     """(bins, contrasts, contrasts)"""
     bins: np.ndarray
-    coefficients: np.ndarray
-    """The AR(1) coefficient of each bin."""
+    noises: list[Noise]
+    """The noise of each bin."""
 
     def covariance(self, first: int, second: int) -> np.ndarray:
         return self.dispersion * self.unscaled[:, first, second][self.bins]
-
-
-def fit_run(run: Prepared, basis: np.ndarray, contrasts: np.ndarray, noise_model: str) -> RunFit:
-    """Fit with the corrected, pooled AR(1) coefficient, or with none if `noise_model` is ols."""
-
-    def coefficients(autocorrelation: np.ndarray) -> np.ndarray:
-        if noise_model == "ols":
-            return np.zeros(len(autocorrelation))
-        return noise.corrected(noise.pooled(autocorrelation, run.mask, run.affine), basis)
-
-    return fit_series(run.series, basis, contrasts, coefficients)
 
 
 def fit_series(
     series: np.ndarray,
     basis: np.ndarray,
     contrasts: np.ndarray,
-    coefficients_from: Callable[[np.ndarray], np.ndarray],
+    noises: list[Noise],
+    bins: np.ndarray,
 ) -> RunFit:
-    """Fit (volumes, voxels); `contrasts` has a row of weights of the basis for each."""
+    """Fit (volumes, voxels), where voxel v has the noise `noises[bins[v]]`.
+
+    `contrasts` has a row of weights of the basis for each contrast.
+    """
     (n_volumes, rank), n_voxels = basis.shape, series.shape[1]
-    neighbours = noise.neighbour_sums(basis)
-    q, shifted = basis.astype(np.float32), neighbours.astype(np.float32)
-    effects = np.empty((len(contrasts), n_voxels))
-    overlaps = np.empty((n_voxels, rank), np.float32)
-    squares, products, last = np.empty((3, n_voxels))
+    q = basis.astype(np.float32)
+    filters = np.array([(noise.decay, noise.moving_average) for noise in noises], np.float32)
+    effects, squares = np.empty((len(contrasts), n_voxels)), np.empty(n_voxels)
+    gradients = np.empty((n_voxels, rank), np.float32)
     for start in range(0, n_voxels, BLOCK_VOXELS):
         block = slice(start, start + BLOCK_VOXELS)
         residuals = np.array(series[:, block], np.float32)
         ordinary = q.T @ residuals
         residuals -= q @ ordinary
         effects[:, block] = contrasts @ ordinary
-        overlaps[block] = residuals.T @ shifted
+        decay, moving_average = filters[bins[block]].T.copy()
+        _whiten_in_place(residuals, decay, moving_average)
         squares[block] = np.einsum("tv,tv->v", residuals, residuals)
-        products[block] = np.einsum("tv,tv->v", residuals[1:], residuals[:-1])
-        last[block] = residuals[-1]
+        _whiten_in_place(residuals[::-1], decay, moving_average)
+        gradients[block] = residuals.T @ q
 
-    rho = coefficients_from(products / np.maximum(squares, TINY))
-    squares = squares * (1 + rho**2) - 2 * rho * products - (rho * last) ** 2
-    coefficients, bins = np.unique(rho, return_inverse=True)
-    unscaled = np.empty((len(coefficients), len(contrasts), len(contrasts)))
-    identity, lagged, end = np.eye(rank), basis.T @ neighbours, np.outer(basis[-1], basis[-1])
-    for index, coefficient in enumerate(coefficients):
-        voxels = np.flatnonzero(bins == index)
-        inverse = np.linalg.inv(identity - coefficient * lagged + coefficient**2 * (identity - end))
-        gradient = -coefficient * overlaps[voxels] - np.outer(
-            coefficient**2 * last[voxels], basis[-1]
-        )
+    unscaled = np.empty((len(noises), len(contrasts), len(contrasts)))
+    ends = np.bincount(bins, minlength=len(noises)).cumsum()
+    members = np.split(bins.argsort(kind="stable"), ends[:-1])
+    for index, (noise, voxels) in enumerate(zip(noises, members, strict=True)):
+        whitened = noise.whiten(basis)
+        inverse, gradient = np.linalg.inv(whitened.T @ whitened), gradients[voxels].astype(float)
         step = gradient @ inverse
         effects[:, voxels] += contrasts @ step.T
         squares[voxels] -= np.einsum("vk,vk->v", step, gradient)
         unscaled[index] = contrasts @ inverse @ contrasts.T
     dispersion = np.maximum(squares, TINY) / (n_volumes - rank)
-    return RunFit(effects, dispersion, unscaled, bins, coefficients)
+    return RunFit(effects, dispersion, unscaled, bins, noises)
+
+
+def _whiten_in_place(series: np.ndarray, decay: np.ndarray, moving_average: np.ndarray) -> None:
+    """`Noise.whiten` with other coefficients in each column, which SciPy's filters lack."""
+    predicted, scratch = np.zeros((2, series.shape[1]), series.dtype)
+    gain = decay + moving_average
+    for volume in series:
+        volume -= predicted
+        predicted *= decay
+        predicted += np.multiply(gain, volume, out=scratch)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from latentbold.expressions import holds, numbers
-from latentbold.glm import noise
 from latentbold.glm.convolution import Timeline
 from latentbold.glm.design import Design
+from latentbold.glm.noise import noise_of
 from latentbold.glm.rows import RUN, levels
 from latentbold.glm.subspace import FEWEST_DOF, RANK_TOLERANCE, Subspace
 from latentbold.glm.trials import Regressor, regressor_name
@@ -63,8 +63,8 @@ def run_amplitudes(
     single = np.column_stack(list(map(timeline.bold, stimuli)))
     columns = design.matrix.columns.get_indexer(trials["condition"])
     for name, values in series.items():
-        rho = 0.0 if settings.noise_model == "ols" else noise.ar_coefficient(design.space, values)
-        x, each, y = (noise.whitened(a, rho) for a in (design.matrix.to_numpy(), single, values))
+        noise = noise_of(values, design.space, design.scan.tr, settings.noise_model)
+        x, each, y = map(noise.whiten, (design.matrix.to_numpy(), single, values))
         amplitudes, errors = separate_amplitudes(x, each, columns, y)
         amplitudes[errors > MOST_RELATIVE_ERROR * pd.Series(errors).median()] = np.nan
         yield trials.assign(roi=name, amplitude=amplitudes, **{RUN: design.scan.name})

@@ -39,15 +39,16 @@ class FirstLevel(Section):
         description="Volumes whose framewise displacement exceeds this, in mm, each get a spike "
         "regressor. Non-steady-state volumes always do.",
     )
-    noise_model: Annotated[Literal["ar1", "ols"], AnyCase] = Field(
-        default="ar1",
-        description="ar1 whitens with an autocorrelation that is corrected for the design and "
-        "pooled over neighbouring voxels; ols assumes independent noise.",
+    noise_model: Annotated[Literal["arma", "ar1", "ols"], AnyCase] = Field(
+        default="arma",
+        description="arma whitens with an ARMA(1,1) model that is corrected for the design and "
+        "pooled over neighbouring voxels. ar1 does so with AR(1), which misses slow noise; ols "
+        "assumes independent noise.",
     )
-    run_weights: Annotated[Literal["equal", "precision"], AnyCase] = Field(
-        default="equal",
-        description="How a contrast is averaged over the runs that can estimate it: equally, or by "
-        "the inverse of each run's variance.",
+    run_weights: Annotated[Literal["precision", "equal"], AnyCase] = Field(
+        default="precision",
+        description="How a contrast is averaged over the runs that can estimate it: by the inverse "
+        "of each run's variance, or equally.",
     )
     hrf: Annotated[Literal["spm", "glover"], AnyCase] = Field(
         default="spm", description="The haemodynamic response function."
