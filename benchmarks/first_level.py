@@ -48,7 +48,7 @@ def simulate() -> None:
     pd.DataFrame(events).assign(run_id="run-1").to_csv("events.tsv", sep="\t", index=False)
     confounds = rng.standard_normal((N_VOLUMES, len(CONFOUNDS))).cumsum(axis=0)
     pd.DataFrame(confounds, columns=CONFOUNDS).to_csv("confounds.tsv", sep="\t", index=False)
-    Path("bold.json").write_text(f'{{"RepetitionTime": {TR}}}')
+    Path("bold.json").write_text(f'{{"RepetitionTime": {TR}, "StartTime": 0}}')
 
 
 def nilearn() -> None:

@@ -4,6 +4,7 @@ import pytest
 
 from latentbold.dataset.confounds import Confounds, framewise_displacement
 from latentbold.errors import InputError
+from latentbold.files import write_json
 
 
 @pytest.mark.reference
@@ -11,7 +12,8 @@ def test_every_version_of_fmriprep_gives_todays_columns(reference_data):
     paths = list((reference_data / "fmriprep-variants").rglob("*confounds*.tsv"))
     assert len(paths) == 5
     for path in paths:
-        table, plain = Confounds(path), pd.read_table(path)
+        sidecar = path.with_suffix(".json")
+        table, plain = Confounds(path, sidecar if sidecar.exists() else None), pd.read_table(path)
         assert len(table.matching(["trans_?", "rot_?", "a_comp_cor_0[0-4]", "CSF"])) == 12
         assert table.matching(["cosine*"])
         old = "RotX" in plain
@@ -45,3 +47,38 @@ def test_a_table_cut_short_is_refused(table):
     table.path.write_text(table.path.read_text()[:-4])
     with pytest.raises(InputError, match="not a complete"):
         Confounds(table.path)
+
+
+@pytest.fixture
+def one_series(tmp_path):
+    """As fMRIPrep 20.2 writes it; column k holds the number k."""
+    masks = ["CSF"] * 3 + ["WM"] * 96 + ["combined"] * 4
+    names = [f"a_comp_cor_{number:02d}" for number in range(len(masks))]
+    path, sidecar = tmp_path / "confounds.tsv", tmp_path / "confounds.json"
+    pd.DataFrame([range(103)], columns=names).assign(csf=0).to_csv(path, sep="\t", index=False)
+    write_json(sidecar, dict(sorted((n, {"Mask": m}) for n, m in zip(names, masks, strict=True))))
+    return path, sidecar
+
+
+@pytest.mark.parametrize(
+    ("pattern", "columns"),
+    [("a_comp_cor_0[0-2]", [99, 100, 101]), ("c_comp_cor_*", [0, 1, 2]), ("w_comp_cor_01", [4])],
+)
+def test_components_have_todays_names_in_older_tables(one_series, pattern, columns):
+    table = Confounds(*one_series)
+    assert [table[name].item() for name in table.matching([pattern])] == columns
+
+
+def test_components_of_unknown_masks_are_refused_only_if_asked_for(one_series):
+    table = Confounds(one_series[0])
+    assert table.matching(["csf"]) == ["csf"]
+    with pytest.raises(InputError, match="could come from CSF, white matter or both"):
+        table.matching(["a_comp_cor_00"])
+
+
+@pytest.mark.reference
+def test_a_real_older_table_gives_its_components_by_mask(reference_data):
+    (path,) = (reference_data / "fmriprep-variants" / "v20.1").rglob("*.tsv")
+    table = Confounds(path, path.with_suffix(".json"))
+    assert [len(table.matching([f"{mask}_comp_cor_*"])) for mask in "acw"] == [67, 8, 70]
+    np.testing.assert_allclose(table["c_comp_cor_00"], pd.read_table(path)["a_comp_cor_67"])

@@ -105,3 +105,35 @@ def test_unfetched_images_and_unfit_masks_are_named(run, tmp_path, rng):
     (tmp_path / "link.nii.gz").symlink_to("nowhere")
     with pytest.raises(InputError, match="not been fetched"):
         load_map(tmp_path / "link.nii.gz")
+
+
+def test_non_steady_volumes_change_neither_tsnr_nor_percent_change(tmp_path, rng):
+    data = rng.normal(1000, 10, (4, 4, 4, 60)).astype("f4")
+    data[..., :2] *= [1.6, 1.25]
+    nib.save(nib.Nifti1Image(data, np.eye(4)), tmp_path / "bold.nii")
+    prepare(tmp_path / "bold.nii", None, 0, tmp_path / "work", non_steady=[0, 1])
+    found, steady = load_prepared(tmp_path / "work"), data[..., 2:].reshape(-1, 58)
+    assert found.tsnr == pytest.approx(np.median(steady.mean(1) / steady.std(1)), rel=1e-4)
+    np.testing.assert_allclose(found.series[2:], 100 * (steady.T / steady.mean(1) - 1), atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["mask.img", "mask.hdr", "mask.img.gz"])
+def test_a_header_and_image_pair_is_read_by_either_name(tmp_path, rng, name):
+    values, affine = rng.random((3, 4, 5)).astype("f4"), np.diag([-2.0, 2, 2, 1])
+    nib.save(nib.Nifti1Pair(values, affine), tmp_path / name)
+    for found, expected in zip(load_map(tmp_path / name), (values, affine), strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_an_image_that_cannot_tell_left_from_right_is_refused(tmp_path):
+    values = np.ones((3, 4, 5), "u1")
+    mirrored = nib.Nifti1Image(values, np.eye(4))
+    mirrored.set_qform(np.diag([-1.0, 1, 1, 1]), code=1, update_affine=False)
+    for name, image, message in [
+        ("bare.nii", nib.Nifti1Image(values, None), "has no orientation"),
+        ("analyze.img", nib.AnalyzeImage(values, np.eye(4)), "has no orientation"),
+        ("mirrored.nii", mirrored, "disagree on left and right"),
+    ]:
+        nib.save(image, tmp_path / name)
+        with pytest.raises(InputError, match=message):
+            load_map(tmp_path / name)

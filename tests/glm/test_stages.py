@@ -40,7 +40,7 @@ def in_output_dir(tmp_path, monkeypatch):
 @pytest.fixture
 def runs(trial_rows, ar_noise, designs_of):
     """Two runs in which every voxel responds to `value` by 1% per unit."""
-    Path("bold.json").write_text(json.dumps({"RepetitionTime": 2}))
+    Path("bold.json").write_text(json.dumps({"RepetitionTime": 2, "StartTime": 0}))
     nib.save(nib.Nifti1Image(np.ones((7, 6, 5), np.uint8), AFFINE), "mask.nii")
     made = []
     for name in ("run-1", "run-2"):

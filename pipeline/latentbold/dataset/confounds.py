@@ -1,15 +1,17 @@
 """fMRIPrep's confounds tables, from version 1 onwards, and the nuisance columns they give."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
+from latentbold.dataset.labels import natural_order
 from latentbold.errors import InputError, match_name, suggestion
-from latentbold.files import opened
+from latentbold.files import opened, read_json
 
 DISPLACEMENT = "framewise_displacement"
 NON_STEADY = "non_steady_state_outlier"
@@ -34,6 +36,15 @@ VERSION_1_NAMES = {
     "NonSteadyStateOutlier": NON_STEADY,
     "AROMAAggrComp": "aroma_motion_",
 }
+# Anatomical CompCor by its mask, as fMRIPrep has named it since version 21.
+COMPONENTS = {"combined": "a_comp_cor_", "CSF": "c_comp_cor_", "WM": "w_comp_cor_"}
+# Before it wrote sidecars, fMRIPrep kept this many components, all from the combined mask.
+EARLY_COMPONENTS = 6
+
+
+def needs_cosines(name: str) -> bool:
+    """Components were computed after filtering with fMRIPrep's cosines, and need the same."""
+    return "comp_cor" in name or name.startswith(("edge_comp", "cosine"))
 
 
 @cache
@@ -45,8 +56,10 @@ def _current_name(name: str) -> str:
 class Confounds:
     """One run's table. Only the columns asked for are parsed: there can be a thousand."""
 
-    def __init__(self, path: Path, as_far_as: str | None = None) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, sidecar: Path | None = None, as_far_as: str | None = None
+    ) -> None:
+        self.path, self._sidecar = path, sidecar
         with opened(path) as file:
             lines = (line for line in file if not line.isspace())
             names = [_current_name(name.strip()) for name in next(lines, "").split("\t")]
@@ -78,6 +91,8 @@ class Confounds:
         chosen: list[str] = []
         for typed in patterns:
             pattern = _current_name(typed).casefold()
+            if any(fnmatchcase(name, pattern) for name in self._possible_components):
+                self._name_components_by_mask()
             found = [name for name in self.names if fnmatchcase(name.casefold(), pattern)]
             if not found and not pattern.startswith(OUTLIERS):
                 raise InputError(
@@ -86,6 +101,45 @@ class Confounds:
                 )
             chosen += found
         return list(dict.fromkeys(chosen))
+
+    def _name_components_by_mask(self) -> None:
+        """fMRIPrep 1.4 to 20.2 numbers all three masks' components in one series."""
+        series, self._possible_components = self._one_series(), []
+        if self._sidecar is None and len(series) <= EARLY_COMPONENTS:
+            return
+        described = read_json(self._sidecar) if self._sidecar else {}
+        counts: Counter[str] = Counter()
+        renamed = {}
+        for name in series:
+            match described.get(name) if isinstance(described, dict) else None:
+                case {"Mask": str(mask)} if mask in COMPONENTS:
+                    renamed[name] = f"{COMPONENTS[mask]}{counts[mask]:02d}"
+                    counts[mask] += 1
+                case _:
+                    raise InputError(
+                        f"{self.path}: '{name}' could come from CSF, white matter or both, and no "
+                        f"{self.path.with_suffix('.json').name} beside it gives its Mask. Copy "
+                        "that file from fMRIPrep, or leave CompCor out of first_level.confounds."
+                    )
+        self.names = [renamed.get(name, name) for name in self.names]
+
+    def _one_series(self) -> list[str]:
+        """The anatomical components in order, unless they are already named by their masks."""
+        found = [name for name in self.names if re.fullmatch(r"[acw]_comp_cor_\d+", name)]
+        if all(name.startswith(COMPONENTS["combined"]) for name in found):
+            return sorted(found, key=natural_order)
+        return []
+
+    @cached_property
+    def _possible_components(self) -> list[str]:
+        """The names that depend on the sidecar, which is read only if one of them is asked for."""
+        numbers = range(len(self._one_series()))
+        return [f"{prefix}{number:02d}" for prefix in COMPONENTS.values() for number in numbers]
+
+    @property
+    def non_steady(self) -> np.ndarray:
+        """The volumes acquired before the magnetisation settled."""
+        return self.flagged([name for name in self.names if name.startswith(NON_STEADY)])
 
     def flagged(self, names: Sequence[str]) -> np.ndarray:
         """The volumes that any of these indicator columns marks."""

@@ -1,5 +1,6 @@
 """Matching each run's events, image, mask, confounds and sidecars."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -171,13 +172,16 @@ class BidsDataset:
             return max(reversed(files), key=lambda file: len(file.plain)).path if files else None
 
         events = matching(raw, "events") or matching(raw, "events", "echo", "part", "rec")
+        confounds = most_specific(matching(own, "confounds", "desc"))
+        described = confounds and confounds.with_suffix(".json")
         return Run(
             participant=participant,
             name="_".join(f"{key}-{value}" for key, value in identity.items()),
             events=events[-1].path if events else None,
             bold=bold.path if bold else None,
             mask=most_specific(matching(in_space, "mask", "desc")),
-            confounds=most_specific(matching(own, "confounds", "desc")),
+            confounds=confounds,
+            confounds_sidecar=described if described and os.path.lexists(described) else None,
             sidecars=tuple(file.path for file in matching(derived, "sidecar")),
             raw_sidecars=tuple(file.path for file in matching(raw, "sidecar")),
         )

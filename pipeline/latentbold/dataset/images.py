@@ -12,6 +12,7 @@ from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
+from latentbold.dataset.listing import image_files
 from latentbold.errors import InputError
 from latentbold.files import require
 
@@ -42,17 +43,37 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def open_image(path: Path) -> Any:
-    """The nibabel image, with only its header read."""
+    """The nibabel image, with only its header read. It must say where its voxels lie."""
+    for part in image_files(path):
+        require(part)
     with _reading(path):
         image = nib.load(path)
-        if not isinstance(image, nib.Nifti1Image):
+        if not isinstance(image, nib.AnalyzeImage):  # of which NIfTI is a kind
             raise ImageFileError
+        _require_orientation(image, path)
     return image
+
+
+def _require_orientation(image: Any, path: Path) -> None:
+    """nibabel would otherwise make up coordinates, and mirror left and right."""
+    remedy = "Save it again as NIfTI, with the header of the image that it was made from."
+    forms = []
+    if isinstance(image, nib.Nifti1Pair):
+        forms = [image.header.get_sform(coded=True), image.header.get_qform(coded=True)]
+    handedness = {np.sign(np.linalg.det(affine)) for affine, code in forms if code}
+    if not handedness or not handedness <= {-1, 1}:
+        raise InputError(
+            f"{path} has no orientation (sform or qform), so left cannot be told from right. "
+            + remedy
+        )
+    if len(handedness) > 1:
+        raise InputError(f"the sform and qform of {path} disagree on left and right. {remedy}")
 
 
 def volume_chunks(path: Path) -> Iterator[np.ndarray]:
     """Successive volumes, a few at a time, as scaled float32 of shape (volumes, z, y, x)."""
     stored = open_image(path).dataobj
+    path = Path(stored.file_like)  # the .img, where `path` is its .hdr
     x, y, z = (*stored.shape, 1, 1)[:3]
     n_volumes = int(np.prod(stored.shape[3:]))
     step = max(1, CHUNK_BYTES // (4 * x * y * z))

@@ -7,9 +7,15 @@ from latentbold.errors import InputError, listing, suggestion
 
 
 def participant_id(text: object) -> str:
-    """The label in BIDS form: `sub-`, then letters and digits."""
+    """The label after `sub-`. A whole number loses the .0 that a spreadsheet gave it."""
     bare = re.sub(r"^sub[-_]", "", str(text).strip(), flags=re.IGNORECASE)
-    return "sub-" + re.sub(r"[\W_]", "", bare)
+    whole = re.fullmatch(r"(\d+)\.0+", bare)
+    return "sub-" + (whole[1] if whole else bare)
+
+
+def is_label(text: object) -> bool:
+    """Whether it names one participant, in a way that a file's name can hold."""
+    return bool(re.fullmatch(r"sub-[^\W_][\w+-]{0,99}", participant_id(text)))
 
 
 def unpadded(text: str) -> str:
@@ -20,7 +26,7 @@ def unpadded(text: str) -> str:
 def natural_order(text: str) -> list[tuple[int, str]]:
     """A sort key that puts sub-2 before sub-10."""
     return [
-        (int(part), part) if part.isdigit() else (-1, part) for part in re.split(r"(\d+)", text)
+        (int(part), part) if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", text)
     ]
 
 
@@ -46,4 +52,6 @@ class Roster:
         if found := self.find(text):
             return found
         hint = suggestion(participant_id(text), self.participants)
+        if re.search(r"[,;\s]|\d-\d", str(text).strip()):
+            hint = "For several, list each one within brackets, as in [1, 2]."
         raise InputError(f"there is no participant '{text}'. {hint}")

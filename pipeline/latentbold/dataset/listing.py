@@ -1,6 +1,7 @@
 """The functional files of a BIDS folder, known by their names alone."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -54,6 +55,13 @@ class BidsFile:
 
 
 _plain = cache(unpadded)
+
+
+def image_files(path: Path) -> list[Path]:
+    """The file itself, or both files of a .hdr/.img pair."""
+    if pair := re.fullmatch(r"(.+)\.(?:hdr|img)(\.gz|)", path.name):
+        return [path.with_name(f"{pair[1]}.{part}{pair[2]}") for part in ("hdr", "img")]
+    return [path]
 
 
 def _files_in(folder: Path) -> list[BidsFile]:

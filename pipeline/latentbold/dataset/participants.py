@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from latentbold.dataset.labels import Roster, natural_order, participant_id, unpadded
+from latentbold.dataset.labels import Roster, is_label, natural_order, participant_id, unpadded
 from latentbold.errors import InputError, listing, located
 from latentbold.tables import BLANKS, column, read_table
 
@@ -24,6 +24,11 @@ def rows_by_participant(
         raise InputError(f"{path} has column names but no rows.")
     spellings: dict[str, list[str]] = {}
     for text in written.unique():
+        if not is_label(text):
+            raise InputError(
+                f"{path}, line {(written == text).idxmax()}: '{text}' cannot be a participant's "
+                "label. Use letters and digits, with at most +, - and _ between them."
+            )
         spellings.setdefault(unpadded(participant_id(text)), []).append(text)
     for alike in spellings.values():
         if len(alike) > 1:
@@ -32,8 +37,8 @@ def rows_by_participant(
                 "Give each participant one label of their own."
             )
     # A plain subject number stays a number, so that expressions can compare it.
-    if all(text.isdigit() for text in written.unique()):
-        table[written.name] = written.astype(int)
+    if written.str.fullmatch(r"[0-9]{1,15}(\.0+)?").all():
+        table[written.name] = written.astype(float).astype(int)
     groups = {participant_id(text): rows for text, rows in table.groupby(written, sort=False)}
     return {name: groups[name] for name in sorted(groups, key=natural_order)}
 

@@ -21,7 +21,7 @@ class Prepared:
     affine: np.ndarray
     units: str = PERCENT
     tsnr: float = np.nan
-    """The median over voxels of mean / SD, before smoothing and filtering."""
+    """The median over voxels of mean / SD in the steady volumes, before smoothing and filtering."""
     n_voxels_dropped: int = 0
     """Voxels of the brain mask that were constant, not finite, or lost to dropout."""
 

@@ -1,5 +1,6 @@
 """Smoothing, masking and scaling a run's BOLD, a few volumes at a time."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -26,20 +27,28 @@ DROPOUT = 0.1
 BACKGROUND = 0.25
 
 
-def prepare(bold: Path, mask_file: Path | None, smoothing_fwhm: float, folder: Path) -> None:
-    """Write what `load_prepared` reads."""
+def prepare(
+    bold: Path,
+    mask_file: Path | None,
+    smoothing_fwhm: float,
+    folder: Path,
+    non_steady: Collection[int] = (),
+) -> None:
+    """Write what `load_prepared` reads. The `non_steady` volumes count in no mean or SD."""
     image = open_image(bold)
     if image.ndim != 4:
         raise InputError(f"{bold} has shape {image.shape}. A 4D time series is needed.")
+    if len(non_steady) >= image.shape[3]:
+        raise InputError(f"every volume of {bold} is marked as non-steady. Exclude this run.")
     mask = _brain_mask(bold, mask_file)
     smoother = Smoother(mask, image.affine, smoothing_fwhm) if smoothing_fwhm else None
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / SERIES).open("w+b") as store:
-        seen = _stream(bold, mask, smoother, store, blank=None)
+        seen = _stream(bold, mask, smoother, store, non_steady, blank=None)
         if smoother and seen.flickers:
             # Zeros in some volumes only would be smoothed into the neighbours as spikes.
             store.seek(0)
-            seen = _stream(bold, mask, smoother, store, blank=seen.not_finite)
+            seen = _stream(bold, mask, smoother, store, non_steady, blank=seen.not_finite)
 
         keep = (seen.sd > 0) & ~seen.not_finite.T[mask]
         if not keep.any():
@@ -89,15 +98,16 @@ def _stream(
     mask: np.ndarray,
     smoother: Smoother | None,
     store: BinaryIO,
+    non_steady: Collection[int],
     blank: np.ndarray | None,
 ) -> _Seen:
     """Append each volume's smoothed voxels to `store`, gathering statistics on the way."""
     positions = file_positions(mask)
     total, squares, stored_total = np.zeros((3, len(positions)))
     n_not_finite = np.zeros(mask.T.shape, np.int32)
-    n_volumes, first = 0, np.empty(0)
+    n_volumes, n_steady, first = 0, 0, np.empty(0)
     for chunk in volume_chunks(bold):
-        for volume in chunk:
+        for number, volume in enumerate(chunk, start=n_volumes):
             if not (finite := np.isfinite(volume)).all():
                 n_not_finite += ~finite
                 volume[~finite] = 0
@@ -106,17 +116,20 @@ def _stream(
             values = volume.take(positions)
             stored = smoother(volume) if smoother else values
             store.write(stored.data)
+            if number in non_steady:
+                continue
+            n_steady += 1
             stored_total += stored
             first = first if first.size else values
             change = values - first
             total += change
             squares += change * change
         n_volumes += len(chunk)
-    shift = total / n_volumes
+    shift = total / n_steady
     return _Seen(
         mean=first + shift,
-        sd=np.sqrt(np.maximum(squares / n_volumes - shift**2, 0)),
-        stored_mean=stored_total / n_volumes,
+        sd=np.sqrt(np.maximum(squares / n_steady - shift**2, 0)),
+        stored_mean=stored_total / n_steady,
         not_finite=n_not_finite > 0,
         flickers=bool((n_not_finite % n_volumes).any()),
     )

@@ -19,6 +19,9 @@ class Run:
     sidecars: tuple[Path, ...] = ()
     """Of the preprocessed image, from the most general to the most specific."""
     raw_sidecars: tuple[Path, ...] = ()
+    confounds_sidecar: Path | None = None
+    scanned: bool = True
+    """False for trials under beh/, which have no images."""
 
     @property
     def stem(self) -> str:

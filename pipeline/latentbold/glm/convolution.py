@@ -7,6 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from latentbold.dataset.scan import Scan
 
 OVERSAMPLING = 50
+# Unevenly spaced volumes take the nearest grid point, so their grid is at least this fine.
+UNEVEN_STEP_S = 0.02
 HRFS = {"spm": spm_hrf, "glover": glover_hrf}
 
 
@@ -17,10 +19,16 @@ class Timeline:
     """
 
     def __init__(self, scan: Scan, hrf: str) -> None:
-        self.kernel = HRFS[hrf](scan.tr, OVERSAMPLING)
-        self.step = scan.tr / OVERSAMPLING
-        steps = np.arange(1 - len(self.kernel), (scan.n_volumes - 1) * OVERSAMPLING + 1)
-        self.times = scan.start_time + self.step * steps
+        even, times = scan.volume_onsets is None, scan.times
+        spacing = scan.tr if even else min(scan.tr, UNEVEN_STEP_S * OVERSAMPLING)
+        self.kernel = HRFS[hrf](spacing, OVERSAMPLING)
+        self.step = spacing / OVERSAMPLING
+        # Each volume's grid point, counted from the first volume's.
+        self.volumes = np.rint((times - times[0]) / self.step).astype(int)
+        # A slice spares `bold` a copy of its windows.
+        self._at_volumes = slice(None, None, OVERSAMPLING) if even else self.volumes
+        steps = np.arange(1 - len(self.kernel), self.volumes[-1] + 1)
+        self.times = times[0] + self.step * steps
         self.scanned = steps >= 0
 
     def stimulus(
@@ -36,7 +44,7 @@ class Timeline:
 
     def bold(self, neural: np.ndarray) -> np.ndarray:
         """The convolution with the HRF, at each volume. A lasting input of 1 gives 1."""
-        windows = sliding_window_view(neural, len(self.kernel))[::OVERSAMPLING]
+        windows = sliding_window_view(neural, len(self.kernel))[self._at_volumes]
         return np.einsum("vk,k->v", windows, self.kernel[::-1])
 
     def _spread(self, times: np.ndarray, weights: np.ndarray) -> np.ndarray:

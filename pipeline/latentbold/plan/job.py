@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from latentbold import layout
+from latentbold.dataset.listing import image_files
 from latentbold.plan.code import code_hash
 from latentbold.resources import PACKAGE
 
@@ -42,7 +43,8 @@ class Job:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of its settings, code and the user's files, but not of where those lie."""
-        files = [path for path in dict.fromkeys(paths_in(self.arguments)) if path.is_absolute()]
+        named = [path for path in dict.fromkeys(paths_in(self.arguments)) if path.is_absolute()]
+        files = [part for path in named for part in image_files(path)]
         code = [PACKAGE / "stages" / f"{self.stage}.py", *filter(Path.is_file, self.code)]
         names = {json.dumps(str(path)): path.name for path in [*files, *code]}
         settings = QUOTED_PATH.sub(lambda found: names.get(found[0], found[0]), self.as_json)

@@ -1,5 +1,6 @@
 """The bundled atlases, and label images that follow their pattern."""
 
+import os
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -31,9 +32,9 @@ def label_values(image: Path, labels: Sequence[str]) -> list[int]:
         if label.isdecimal():
             values.append(int(label))
             continue
-        if not _table_beside(image).exists():
+        if not os.path.lexists(table_beside(image)):
             raise InputError(
-                f"label '{label}' is not an integer, and there is no {_table_beside(image).name} "
+                f"label '{label}' is not an integer, and there is no {table_beside(image).name} "
                 f"beside {image} to look it up in. Give the voxel value."
             )
         known = {name.replace("_", " "): value for name, value in _labels(image).items()}
@@ -57,12 +58,12 @@ def anatomical_label(position: np.ndarray) -> str | None:
     return name if np.abs(nearest - centre).max() <= 0.5 else f"near {name}"
 
 
-def _table_beside(image: Path) -> Path:
+def table_beside(image: Path) -> Path:
     return image.with_name(image.name.removesuffix(".gz")).with_suffix(".tsv")
 
 
 def _labels(image: Path) -> dict[str, int]:
-    table = read_table(_table_beside(image), text=["name"])
+    table = read_table(table_beside(image), text=["name"])
     return dict(zip(column(table, "name"), column(table, "index"), strict=True))
 
 

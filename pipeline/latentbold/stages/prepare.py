@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from latentbold import layout
+from latentbold.dataset.confounds import Confounds
 from latentbold.dataset.prepared import is_whole
 from latentbold.dataset.preparing import prepare
 from latentbold.dataset.runs import Run
@@ -27,9 +28,10 @@ def prepared_folder(run: Run, smoothing_fwhm: float) -> Path:
         return folder
     if run.bold is None:
         raise InputError(f"{run.stem} has no preprocessed BOLD. Check fmriprep_dir and space.")
+    non_steady = Confounds(run.confounds).non_steady.nonzero()[0].tolist() if run.confounds else []
     layout.UNFINISHED.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=layout.UNFINISHED) as unfinished:
-        prepare(run.bold, run.mask, smoothing_fwhm, made := Path(unfinished))
+        prepare(run.bold, run.mask, smoothing_fwhm, made := Path(unfinished), non_steady)
         folder.mkdir(exist_ok=True)
         for file in made.iterdir():
             file.replace(folder / file.name)
