@@ -22,7 +22,7 @@ _value = jax.jit(engine.log_likelihood, static_argnums=0)
 _value_and_gradient = jax.jit(jax.value_and_grad(engine.log_likelihood, 1), static_argnums=0)
 
 
-@jax.jit(static_argnums=(0, 1))
+@jax.jit(static_argnums=(0, 1), compiler_options={"xla_cpu_prefer_vector_width": 512})
 def _values(model: Model, length: int, parameters: np.ndarray, trials: Trials) -> jax.Array:
     shortened = jax.tree.map(lambda column: column[:length], trials)
     return jax.vmap(lambda one: engine.log_likelihood(model, one, shortened))(parameters)

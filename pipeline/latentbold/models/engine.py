@@ -123,7 +123,7 @@ class _Run:
             latents = _latents(model, result, t)
             updated = _like(state, result[0])
         answered = jnp.stack([row.known[name] for name in model.responses])
-        if not (model.random and model.missed_trials_teach):
+        if not model.missed_trials_teach or (model.differentiable and not model.random):
             # Padding must not teach: a state that overflowed there would spoil the gradient.
             teaches = row.real & (model.missed_trials_teach | answered.all())
             updated = jax.tree.map(lambda new, old: jnp.where(teaches, new, old), updated, state)

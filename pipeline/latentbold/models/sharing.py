@@ -5,17 +5,21 @@ A partner has two motives, harmful intent and self-interest. Arrays hold them in
 # mypy: allow-untyped-defs
 
 from dataclasses import replace
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import entr
+from scipy.special import entr
 
+from latentbold.models import lanes
 from latentbold.models.incomplete_beta import beta_cdf
 from latentbold.models.interface import Block, Latent, Number, Parameter, Rating, ScaledBeta
+from latentbold.models.lanes import in_lanes
 
 N_BINS = 6
 CENTRES = (np.arange(N_BINS) + 0.5) / N_BINS
+EDGES = np.arange(1, N_BINS) / N_BINS
 BIN_FLOOR = 0.001
 LEAST_BELIEF = 0.001
 TINY = 1e-16
@@ -26,6 +30,7 @@ FLATTENING, PRECISION = 0.388347666, 0.967278555
 _FEELINGS = np.array([[1, 2**15, 2**20], [1, 32, 1], [2**20, 2**15, 1]])
 _DISTANCES = np.minimum(np.abs(np.arange(N_BINS) - np.arange(N_BINS)[:, None]), 2)
 FEELINGS = (_FEELINGS / _FEELINGS.sum(axis=1, keepdims=True))[_DISTANCES]
+AMBIGUITY = entr(FEELINGS).sum(axis=-1)
 PREFERENCES = np.array([-2, -1, 1.5])
 
 _SHARE = Parameter(1e-4, 1 - 1e-4, "", prior=ScaledBeta(1.01, 1.01, 0, 1))
@@ -101,53 +106,75 @@ def next_outlook(p, outlook, beliefs):
 
 
 def first_impression(p, t, outlook):
-    """Each motive's mean and evidence on meeting a partner, as columns."""
+    """Each motive's mean and evidence on meeting a partner."""
     means, gained = outlook
     if "partner_poc" in t:
         means = means.at[0].power(jnp.where(t.partner_poc > 0.5, 1 / p.poc_bias, p.poc_bias))
     evidence = (p.dEv + gained) * jnp.stack([p.ratio, 1.0]) / (1 + p.ratio)
-    return means[:, None], evidence[:, None]
+    return means, evidence
 
 
+@in_lanes
 def bins(a, b):
-    """The mass of Beta(a, b) in equal bins, along a new last axis; even if it has no density."""
-    proper = ((a > 0) & (b > 0))[..., None]
-    a, b = (jnp.where(proper, shape[..., None], 1) for shape in (a, b))
-    below = beta_cdf(np.arange(1, N_BINS) / N_BINS, a, b)
-    return normalised(jnp.diff(below, prepend=0.0, append=1.0) + BIN_FLOOR)
+    """The mass of each Beta(a, b) in equal bins, a row each; even if it has no density."""
+    proper = (a > 0) & (b > 0)
+    a, b = (jnp.where(proper, shape, 1)[:, None] for shape in (a, b))
+    below = beta_cdf(EDGES[:, None], a, b)
+    mass = jnp.diff(below, axis=1, prepend=0.0, append=1.0)
+    return (mass + BIN_FLOOR) / (1 + N_BINS * BIN_FLOOR)
 
 
 def report(p, t, beliefs):
     """Make the three reports, each by its expected feeling of being right plus its information."""
-    q = normalised(beliefs**FLATTENING)
-    felt = jnp.einsum("nb,rbf->nrf", q, FEELINGS)
-    gain = entr(felt).sum(axis=-1) - q @ entr(FEELINGS).sum(axis=-1) + felt @ PREFERENCES
-    chances = jax.nn.softmax(PRECISION * p.alpha * gain)
-    for name, logits in zip(REPORTS, _log(chances), strict=True):
+    for name, logits in zip(REPORTS, _report_logits(p.alpha, beliefs), strict=True):
         t.choose(name, logits)
 
 
+@in_lanes
+def _report_logits(alpha, beliefs):
+    q = jnp.exp(FLATTENING * lanes.log(beliefs))
+    q /= _total(q.swapaxes(0, 1))[:, None]
+    felt = sum(q[:, None, None, true] * FEELINGS[:, true, :, None] for true in range(N_BINS))
+    ambiguity = sum(q[:, None, true] * AMBIGUITY[:, true, None] for true in range(N_BINS))
+    worth = felt * (PREFERENCES[:, None] - lanes.log(felt))
+    logits = PRECISION * alpha * (_total(jnp.moveaxis(worth, 2, 0)) - ambiguity)
+    odds = jnp.exp(logits - reduce(jnp.maximum, logits.swapaxes(0, 1))[:, None])
+    return lanes.log(odds / _total(odds.swapaxes(0, 1))[:, None] + TINY)
+
+
+@in_lanes
 def infer(likelihood, counts):
     """Beliefs in each motive's levels after one split, by passes that stop short of Bayes' rule.
 
     As in the authors' scheme, a second or third pass that gains little jumps to the fifth.
     """
-    log_prior = _log(normalised(counts))
+    priors = [own / _total(own) for own in counts]
 
     def moved(belief, motive, message):
-        error = log_prior[motive] + _log(message) - _log(belief)
-        return normalised(belief * jnp.exp(PASS_RATE * error)), (belief * error).sum() / 2
+        error = lanes.log((priors[motive] + TINY) * (message + TINY) / (belief + TINY))
+        belief, score = belief * jnp.exp(PASS_RATE * error), _total(belief * error) / 2
+        return belief / _total(belief), score
 
-    def one_pass(number, carried):
+    def one_pass(before):
+        harm, harm_score = moved(before[0], 0, _total((likelihood * before[1]).swapaxes(0, 1)))
+        interest, interest_score = moved(before[1], 1, _total(likelihood * harm[:, None]))
+        return (harm, interest), harm_score + interest_score
+
+    def early_pass(number, carried):
         before, last_score, settled = carried
-        harm, harm_score = moved(before[0], 0, (likelihood * before[1]).sum(axis=1))
-        interest, interest_score = moved(before[1], 1, (likelihood.T * harm).sum(axis=1))
-        score = harm_score + interest_score
-        after = jnp.where(settled & (number < 5), before, jnp.stack([harm, interest]))
+        after, score = one_pass(before)
+        after = jax.tree.map(lambda old, new: jnp.where(settled, old, new), before, after)
         return after, score, settled | ((number > 1) & (score - last_score <= SETTLED_WITHIN))
 
-    first = normalised(normalised(counts) ** 0.25)
-    return jax.lax.fori_loop(1, PASSES + 1, one_pass, (first, 0.0, False))[0]
+    roots = [jnp.sqrt(jnp.sqrt(prior)) for prior in priors]
+    first, score = tuple(root / _total(root) for root in roots), jnp.zeros(counts.shape[-1])
+    beliefs = jax.lax.fori_loop(1, 5, early_pass, (first, score, score > 0))[0]
+    return jnp.stack(jax.lax.fori_loop(5, PASSES + 1, lambda _, x: one_pass(x)[0], beliefs))
+
+
+def _total(rows):
+    """The sum over the first axis, written out so that it fuses with the work around it."""
+    return reduce(jnp.add, rows)
 
 
 def latents(t, expected, counts, inferred, beliefs):

@@ -44,7 +44,7 @@ def _meet(p, t, outlook):
     means, evidence = sharing.first_impression(p, t, outlook)
     high = (means - LEVELS[0]) / np.ptp(LEVELS)
     high = jnp.clip(high, sharing.LEAST_BELIEF, 1 - sharing.LEAST_BELIEF)
-    counts = (1 + evidence) * jnp.hstack([1 - high, high])
+    counts = (1 + evidence[:, None]) * jnp.stack([1 - high, high], axis=1)
     fair = sharing.fairness(p, LEVELS[:, None], LEVELS)
     # As in the authors' code, a split whose chance rounds away is impossible and is never learnt.
     fair = jnp.where(1 - fair == 1, 0, fair)
@@ -70,7 +70,7 @@ def trial(p, state, t):
 
     n = splits.sum(axis=0)
     new_rate = splits[1] / n
-    misfit = (n[..., None] * (readings - new_rate[..., None]) ** 2).sum(axis=(0, 1))
+    misfit = sum(n[kind] * (readings[kind] - new_rate[kind]) ** 2 for kind in np.ndindex(2, 2))
     present = (new_counts * jnp.asarray(READINGS)[misfit.argmin()]).sum(axis=1)
     beliefs = sharing.bins(
         jnp.hstack([certainty * expected, present]),

@@ -23,7 +23,7 @@ def start(p, task):
 
 def _meet(p, t, outlook):
     means, evidence = sharing.first_impression(p, t, outlook)
-    return outlook, evidence * sharing.bins(means * evidence, (1 - means) * evidence)[:, 0]
+    return outlook, evidence[:, None] * sharing.bins(means * evidence, (1 - means) * evidence)
 
 
 def trial(p, state, t):
