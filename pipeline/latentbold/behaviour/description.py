@@ -28,6 +28,7 @@ def model_record(model: Model) -> ModelRecord:
         },
         columns={name: _column(kind) for name, kind in model.columns.items()},
         latents=model.exported,
+        parts=model.parts,
         search=_search(model),
     )
 
@@ -39,11 +40,15 @@ def describe(model: ModelLike) -> str:
     for name, p in record.parameters.items():
         fixed = "" if p["fixed"] is None else f"; fixed at {p['fixed']} unless freed"
         parameters[name] = f"{p['description']} ({p['low']:g} to {p['high']:g}{fixed})"
+    latents = dict(record.latents)
+    for name, parts in record.parts.items():
+        signed = (("+" if sign > 0 else "-") + part for part, sign in parts.items())
+        latents[name] += f" (parts: {', '.join(signed)})"
     sections = {
         "Columns": record.columns,
         "Parameters": parameters,
         "Settings": {n: f"{s['description']} ({s['value']:g})" for n, s in record.settings.items()},
-        "Latent variables": record.latents,
+        "Latent variables": latents,
     }
     width = max(len(name) for entries in sections.values() for name in entries)
     lines = [f"{record.name}: {record.description}"]

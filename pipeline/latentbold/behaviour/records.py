@@ -33,6 +33,8 @@ class ModelRecord(BaseModel):
     """Each one's description and value."""
     columns: dict[str, str]
     latents: dict[str, str]
+    parts: dict[str, dict[str, int]] = {}
+    """The signed parts of those latent variables that are sums."""
     search: str
     """How the best parameters were sought, in words for a methods section."""
 

@@ -69,7 +69,9 @@ COLUMNS = {
 }
 LATENTS = {
     "expected_fairness": Latent("Chance of a fair split, before it is seen."),
-    "prediction_error": Latent("fair minus that chance."),
+    "prediction_error": Latent(
+        "fair minus that chance.", parts={"fair": 1, "expected_fairness": -1}
+    ),
     "surprise": Latent("Minus the logarithm of the split's chance."),
     "classification_update": Latent("KL divergence of the inferred motives from those expected."),
     "harm_belief": Latent("Mean belief in harmful intent, after the split."),
