@@ -4,7 +4,7 @@ import pytest
 from scipy import special, stats
 
 from latentbold.errors import InputError
-from latentbold.expressions import columns_used, evaluate, holds, numbers
+from latentbold.expressions import columns_used, evaluate, holds, numbers, reads_missing
 
 TABLE = pd.DataFrame(
     {
@@ -61,6 +61,10 @@ def test_arithmetic_agrees_with_pandas(rng):
         ("open(gain)", "no function 'open'"),
         ("1 / (gain - 10)", "infinite at row 0"),
         ("key in 1", "x in"),
+        ("gain + 1j", "not allowed"),
+        pytest.param("+".join(["gain"] * 400), "more than 150 operations", id="400 terms"),
+        pytest.param("+".join(["gain"] * 40_000), "more than 150 operations", id="40,000 terms"),
+        pytest.param("-" * 10_000 + "gain", "more than 150 operations", id="10,000 signs"),
     ],
 )
 def test_mistakes_are_named(expression, message):
@@ -94,3 +98,22 @@ def test_logit_and_zscore_are_scipys():
     np.testing.assert_allclose(evaluate("logit(x)", table), special.logit(table.x))
     expected = stats.zscore(table.x, ddof=1, nan_policy="omit")
     np.testing.assert_allclose(evaluate("zscore(x)", table), expected)
+
+
+def test_the_longest_sum_allowed_is_right():
+    expression = "+".join(["gain"] * 151)
+    np.testing.assert_array_equal(numbers(expression, TABLE), 151 * TABLE.gain)
+    assert reads_missing(expression, TABLE).equals(TABLE.gain.isna())
+
+
+@pytest.mark.parametrize(
+    ("expression", "rows"),
+    [
+        ('gain > 1 and `trial type` == "go"', [2, 3]),
+        ('gain if run_id == "a" else `trial type`', [3]),
+        ('missing(gain) or `trial type` == "go"', []),
+        ("key != previous(key)", [0, 2]),
+    ],
+)
+def test_an_expression_has_no_answer_only_where_it_rests_on_a_gap(expression, rows):
+    assert np.flatnonzero(reads_missing(expression, TABLE)).tolist() == rows

@@ -141,7 +141,7 @@ def main(arguments: list[str] | None = None) -> int:
     logging.getLogger("latentbold.progress").setLevel(logging.INFO)
     try:
         options.pop("command")(**options)
-    except InputError as error:
+    except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
     return 0

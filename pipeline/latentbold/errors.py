@@ -25,6 +25,11 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     return ", ".join(names[:most]) + more
 
 
+def shortened(text: str, most: int = 120) -> str:
+    """As much of a user's text as a message needs to quote."""
+    return text if len(text) <= most else text[:most] + "…"
+
+
 def suggestion(name: object, valid: Iterable[object]) -> str:
     """A sentence that offers the nearest valid name, or lists them when none is near."""
     names = {str(choice).casefold(): str(choice) for choice in valid}
@@ -41,4 +46,4 @@ def match_name(name: str, valid: Iterable[str], kind: str) -> str:
     alike = [choice for choice in names if choice.casefold() == name.casefold()]
     if len(alike) == 1:
         return alike[0]
-    raise InputError(f"there is no {kind} '{name}'. {suggestion(name, names)}")
+    raise InputError(f"there is no {kind} '{shortened(name)}'. {suggestion(name, names)}")

@@ -7,17 +7,17 @@ and `not in`.
 
 import ast
 import operator
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from latentbold.errors import InputError, listing, match_name
+from latentbold.syntax import QUOTED_NAME, calls, names_in, parse
 from latentbold.tables import (
     NUMBER,
     as_numbers,
@@ -59,7 +59,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 TEXT_TESTS = ("contains", "startswith", "endswith")
 WITHIN_RUN = ("first", "previous")
-QUOTED_NAME = "__column__"
 
 
 def evaluate(expression: str, table: pd.DataFrame) -> pd.Series:
@@ -97,14 +96,35 @@ def columns_used(expression: str, columns: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(used))
 
 
-def reads_missing(expression: str, table: pd.DataFrame) -> pd.Series:
-    """Where a column that the expression reads is n/a, or an earlier row's value that it reads."""
-    unknown = table[columns_used(expression, table.columns)].isna().any(axis=1)
-    for node in () if _is_column(expression, table.columns) else ast.walk(parse(expression)):
+def reads_missing(expression: str, table: pd.DataFrame, *, history: bool = True) -> pd.Series:
+    """The rows on which the expression rests on a value that is n/a, so that it has no answer.
+
+    `a if c else b` rests only on the side that it takes, and an expression that asks for
+    `missing(...)` has decided what a gap means. `history` includes the earlier rows that it reads.
+    """
+    if _is_column(expression, table.columns):
+        return column(table, expression).isna()
+    evaluation, none = _Evaluation(table), pd.Series(False, index=table.index)
+
+    def gaps(node: ast.AST) -> pd.Series:
         match node:
-            case ast.Call(func=ast.Name(id=name)) if name in WITHIN_RUN:
-                unknown |= _Evaluation(table).value(node).isna()
-    return unknown
+            case ast.IfExp(test=test, body=body, orelse=other):
+                return gaps(test) | gaps(body).where(evaluation.truth(test), gaps(other))
+            case ast.Name(id=name):
+                return column(table, name).isna()
+            case ast.Call(func=ast.Name(id=name)) if name == QUOTED_NAME:
+                return evaluation.value(node).isna()
+            case ast.Call(func=ast.Name(id=name), args=arguments):
+                earlier = history and name in WITHIN_RUN
+                start = evaluation.value(node).isna() if earlier else none
+                return reduce(operator.or_, map(gaps, arguments), start)
+        return reduce(operator.or_, map(gaps, ast.iter_child_nodes(node)), none)
+
+    return none if asks_for_missing(expression, table.columns) else gaps(parse(expression))
+
+
+def asks_for_missing(expression: str, columns: Iterable[str]) -> bool:
+    return not _is_column(expression, columns) and bool(calls(parse(expression), "missing"))
 
 
 def sides_of_difference(expression: str) -> tuple[str, str]:
@@ -134,31 +154,6 @@ def _is_column(expression: str, columns: Iterable[str]) -> bool:
     return not NUMBER.fullmatch(expression) and expression.casefold() in map(str.casefold, columns)
 
 
-@cache
-def parse(expression: str) -> ast.expr:
-    source = re.sub(r"`([^`]*)`", lambda name: f"{QUOTED_NAME}({name[1]!r})", expression.strip())
-    try:
-        return ast.parse(f"({source})", mode="eval").body
-    except SyntaxError:
-        raise InputError(
-            f"'{expression}' is neither a column nor an expression. Compare with ==, put text in "
-            "quotes, and put `names with spaces` in backticks."
-        ) from None
-
-
-def names_in(node: ast.AST) -> Iterable[str]:
-    match node:
-        case ast.Name(id=name):
-            yield name
-        case ast.Call(func=ast.Name(id=function), args=[ast.Constant(value=str(name))]) if (
-            function == QUOTED_NAME
-        ):
-            yield name
-        case _:
-            for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
-                yield from names_in(child)
-
-
 def _as_numbers(values: pd.Series, expression: str, table: pd.DataFrame) -> pd.Series:
     converted = as_numbers(values, table)
     if (text := (converted.isna() & values.notna()).to_numpy()).any():
@@ -177,7 +172,7 @@ class _Evaluation:
 
     def value(self, node: ast.expr) -> pd.Series:
         match node:
-            case ast.Constant(value=constant):
+            case ast.Constant(value=str() | int() | float() | None as constant):
                 return pd.Series(np.nan if constant is None else constant, index=self.table.index)
             case ast.Name(id=name):
                 return column(self.table, name)

@@ -46,6 +46,8 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno} is not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to read. Check its brackets.") from None
 
 
 def write_json(path: Path, content: Any) -> None:

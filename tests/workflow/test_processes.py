@@ -53,3 +53,12 @@ def test_a_job_ends_when_its_run_is_killed(tmp_path):
         run.kill()
         # The log reaches its end only when no process has it open.
         assert "Done" not in ThreadPoolExecutor().submit(lines.read).result(timeout=60)
+
+
+def test_jobs_run_under_a_temporary_folder_too_long_for_a_socket(tmp_path):
+    (long := tmp_path / ("scratch" * 16)).mkdir()
+    job = json.dumps({"stage": "sample", "arguments": {"left_out": []}})
+    code = f"from latentbold.plan.processes import *; run_in_process({job!r}, ['job.log'], 1, 800)"
+    environment = os.environ | {"TMPDIR": str(long)}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "sample" / "left_out.tsv").exists()

@@ -8,9 +8,10 @@ import jax
 import numpy as np
 import pandas as pd
 
-from latentbold.behaviour.inputs import TrialTable, input_expressions, is_code, trial_table
+from latentbold.behaviour.inputs import TrialTable, input_expressions, trial_table
 from latentbold.behaviour.latents import check_names, learner_noise
 from latentbold.behaviour.learners import Learner, in_order, learners, open_choices
+from latentbold.behaviour.responses import is_code, unclear_codes
 from latentbold.behaviour.stored import PARTICIPANT, by_participant
 from latentbold.behaviour.summaries import levels
 from latentbold.errors import InputError, listing, located, match_name
@@ -59,6 +60,8 @@ def check_trials(
             match_name(name, model.columns, f"input of {model.name} called")
         input_expressions(model, rules, table.columns)
         check_names(model, table.columns)
+        if unclear := list(_unclear_codes(table, rules, model)):
+            return unclear
         tables: dict[str, TrialTable] = {}
         example: Learner | None = None
         for participant, events in by_participant(table, participant_column).items():
@@ -140,6 +143,15 @@ def _stray_choices(tables: dict[str, TrialTable], rules: TrialRules, model: Mode
                     "codes for no response under behaviour.missed; events.recode can mend one "
                     "participant's codes."
                 )
+
+
+def _unclear_codes(table: pd.DataFrame, rules: TrialRules, model: Model) -> Iterator[str]:
+    for name, expression in input_expressions(model, rules, table.columns).items():
+        if rules.missed and name in model.responses:
+            with located("behaviour.trials"):
+                rows = table[holds(rules.trials, table)]
+            with located(f"behaviour.columns.{name}"):
+                yield from unclear_codes(expression, rows, rules.missed)
 
 
 def _stray_codes(table: pd.DataFrame, rules: TrialRules, model: Model) -> Iterator[str]:

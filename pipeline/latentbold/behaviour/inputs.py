@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from latentbold.behaviour.responses import responses
 from latentbold.errors import InputError, listing, located, suggestion
-from latentbold.expressions import columns_used, evaluate, holds
-from latentbold.models.interface import Binary, Column, Response
+from latentbold.expressions import evaluate, holds
+from latentbold.models.interface import Response
 from latentbold.models.model import Model
 from latentbold.study.behaviour import TrialRules
-from latentbold.tables import column, label, labels, originals, row_place
+from latentbold.tables import column, labels, originals, row_place
 
 RUN_COLUMNS = ("run_id", "run")
 
@@ -93,7 +94,10 @@ def trial_table(events: pd.DataFrame, rules: TrialRules, model: Model) -> TrialT
     inputs = {}
     for name, expression in input_expressions(model, rules, events.columns).items():
         with located(f"behaviour.columns.{name}"):
-            values = _input(expression, model.columns[name], rows, rules)
+            if isinstance(kind := model.columns[name], Response):
+                values = responses(expression, kind, rows, rules)
+            else:
+                values = evaluate(expression, rows)
         inputs[name] = per_trial(values, name)
     groups: dict[str, pd.Series] = {}
     for key in ("by", "parameters_by", "reset"):
@@ -127,35 +131,6 @@ def gaps_filled(events: pd.DataFrame, rules: TrialRules) -> pd.DataFrame:
     seen = holds(rules.trials, events).to_numpy()
     firsts = events[seen].groupby(_trial_numbers(events, seen, rules)[seen]).transform("first")
     return events.where(events.notna(), firsts)
-
-
-def is_code(values: pd.Series, codes: list[str]) -> pd.Series:
-    """Where the values are among the codes, in any letter case."""
-    wanted, found = {label(code).casefold() for code in codes}, labels(values)
-    return found.isin([value for value in found.dropna().unique() if value.casefold() in wanted])
-
-
-def _input(expression: str, kind: Column, rows: pd.DataFrame, rules: TrialRules) -> pd.Series:
-    """A response is missed wherever a column that it comes from is n/a or holds a missed code."""
-    if not isinstance(kind, Response):
-        return evaluate(expression, rows)
-    answered = np.ones(len(rows), bool)
-    sources = columns_used(expression, rows.columns)
-    for name in sources:
-        answered &= (rows[name].notna() & ~is_code(rows[name], rules.missed)).to_numpy()
-    # A 0 or 1 hides the code that it came from, so here the options are those of its source.
-    if isinstance(kind, Binary) and rules.options and len(sources) == 1:
-        codes = rows[sources[0]]
-        if (stray := answered & ~is_code(codes, rules.options).to_numpy()).any():
-            row = int(stray.argmax())
-            raise InputError(
-                f"{row_place(rows, row)}: {sources[0]} is '{label(codes.iloc[row])}', which is not "
-                f"among the options ({listing(rules.options)}). If it marks a missed response, "
-                "list it under behaviour.missed."
-            )
-    values = np.full(len(rows), None, object)
-    values[answered] = evaluate(expression, rows[answered]).to_numpy()
-    return pd.Series(values)
 
 
 def _trial_numbers(events: pd.DataFrame, seen: np.ndarray, rules: TrialRules) -> np.ndarray:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from latentbold.behaviour.inputs import input_expressions, is_code
+from latentbold.behaviour.inputs import input_expressions
+from latentbold.behaviour.responses import missed_codes_in
 from latentbold.expressions import columns_used, holds
 from latentbold.models.loader import load_model
 from latentbold.models.model import MISSED, Model
@@ -21,8 +22,7 @@ def check_missed_codes(
     if not behaviour.missed:
         return
     models = list(map(load_model, behaviour.models))
-    sources = _sources(models, behaviour, table)
-    coded = {name: is_code(table[name], behaviour.missed) for name in sources}
+    coded = _coded(models, behaviour, table)
     latents = [name for model in models for name in model.exported]
     for key, expression, where in _measures(behaviour, analyses):
         if _mentions(f"{expression} {where or ''}", MISSED):
@@ -39,15 +39,17 @@ def check_missed_codes(
                     )
 
 
-def _sources(models: list[Model], behaviour: Behaviour, table: pd.DataFrame) -> set[str]:
-    """The columns that responses come from."""
-    return {
-        source
-        for model in models
-        for name, expression in input_expressions(model, behaviour, table.columns).items()
-        if name in model.responses
-        for source in columns_used(expression, table.columns)
-    }
+def _coded(models: list[Model], behaviour: Behaviour, table: pd.DataFrame) -> dict[str, pd.Series]:
+    """Where each column that responses come from holds a code for a missed one."""
+    coded: dict[str, pd.Series] = {}
+    for model in models:
+        expressions = input_expressions(model, behaviour, table.columns)
+        for response in model.responses:
+            for name, where in missed_codes_in(
+                expressions[response], table, behaviour.missed
+            ).items():
+                coded[name] = where | coded.get(name, False)
+    return coded
 
 
 def _measures(behaviour: Behaviour, analyses: Analyses) -> Iterator[tuple[str, str, str | None]]:

@@ -26,10 +26,7 @@ def measured(expression: str, rows: pd.DataFrame) -> pd.Series:
     A missed trial must not count as an error in `chosen == winner`, nor a first trial as a switch
     in `chosen != previous(chosen)`.
     """
-    values = numbers(expression, rows)
-    if "missing(" in expression.replace(" ", "").casefold():
-        return values
-    return values.mask(reads_missing(expression, rows))
+    return numbers(expression, rows).mask(reads_missing(expression, rows))
 
 
 def levels(by: Sequence[str], rows: pd.DataFrame) -> pd.Series:

@@ -7,15 +7,18 @@ Importing JAX or nilearn takes longer than many a job's work. The rules therefor
 import multiprocessing
 import os
 import signal
+import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterable
-from multiprocessing import connection, forkserver
+from multiprocessing import connection, forkserver, util
 from pathlib import Path
 
 from latentbold.stages.runner import run_as_process
 
 FEWEST_JOBS_WORTH_PRELOADING = 3
+# A socket's path ends at 103 bytes on macOS and 107 on Linux, of which multiprocessing adds 32.
+LONGEST_SOCKET_FOLDER = 70
 
 # Jobs inherit this. Limited only once loaded, BLAS would still start its threads, which spin.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
@@ -39,6 +42,18 @@ def preload(stages: Iterable[str]) -> None:
     modules = [f"latentbold.stages.{name}" for name in ("runner", *common)]
     # Each new process imports its parent's main module, which is Snakemake's command line.
     _forking.set_forkserver_preload(["snakemake.cli", *modules, "latentbold.plan.warmed"])
+    _start_server()
+
+
+def _start_server() -> None:
+    """Its socket is in a private temporary folder, for which TMPDIR may be too long."""
+    usual = tempfile.gettempdir()
+    if len(os.fsencode(usual)) > LONGEST_SOCKET_FOLDER:
+        tempfile.tempdir = "/tmp"
+        try:
+            util.get_temp_dir()  # made once, and remembered
+        finally:
+            tempfile.tempdir = usual
     forkserver.ensure_running()
 
 
@@ -47,6 +62,7 @@ def run_in_process(job: str, log: Iterable[str], threads: int, memory_mb: int) -
     arguments = str(job), Path(log_file), threads, memory_mb
     process = _forking.Process(target=run_as_process, args=arguments)
     with _one_thread:
+        _start_server()
         process.start()
     connection.wait([process.sentinel])
     with _one_thread:

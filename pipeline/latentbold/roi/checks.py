@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from latentbold.dataset.images import open_image
 from latentbold.errors import InputError, match_name
-from latentbold.expressions import columns_used, names_in, parse
+from latentbold.expressions import columns_used
 from latentbold.roi.atlases import atlas_image, label_values
 from latentbold.roi.spaces import is_mni, is_native
 from latentbold.study.rois import Roi, find_effect, require_common_voxels, rois_needed
+from latentbold.syntax import names_in, parse
 
 
 def check_rois(

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from latentbold.errors import InputError
+from latentbold.errors import InputError, shortened
 
 Keys = TypeVar("Keys", bound=BaseModel)
 EXPECTED = {
@@ -32,12 +32,12 @@ def validated(section: type[Keys], given: Any, *, prefix: str = "", context: Any
 
 def _sentence(problem: ErrorDetails) -> str:
     key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
-    kind = problem["type"]
+    kind, given = problem["type"], shortened(repr(problem["input"]))
     if kind == "value_error":
         message = str(problem["ctx"]["error"])
         return f"{key}: {message}" if key else message
     if kind == "missing":
         return f"{key} is missing. Add it."
     if expected := EXPECTED.get(kind.partition("_")[0]):
-        return f"{key} is {problem['input']!r}, but must be {expected}."
-    return f"{key} is {problem['input']!r}, but {problem['msg'].removeprefix('Input ').lower()}."
+        return f"{key} is {given}, but must be {expected}."
+    return f"{key} is {given}, but {problem['msg'].removeprefix('Input ').lower()}."

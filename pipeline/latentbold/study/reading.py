@@ -11,6 +11,9 @@ from latentbold.files import read_text
 from latentbold.study.problems import validated
 from latentbold.study.study import Study
 
+MOST_CHARACTERS = 1_000_000
+MOST_NESTED = 50
+
 
 class TextLoader(yaml.CSafeLoader):
     """Leaves scalars as text, where YAML would turn 010 into 8 and `no` into false.
@@ -40,7 +43,8 @@ def read_study(path: str | Path, overrides: Mapping[str, Any] | None = None) -> 
     try:
         # Trailing tabs and no-break spaces are invisible in an editor, and YAML refuses them.
         lines = [line.rstrip().replace("\xa0", " ") for line in read_text(path).splitlines()]
-        content = yaml.load("\n".join(lines), TextLoader)
+        _check_size(text := "\n".join(lines), path)
+        content = yaml.load(text, TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(
@@ -53,6 +57,33 @@ def read_study(path: str | Path, overrides: Mapping[str, Any] | None = None) -> 
         raise InputError(f"{path} has no `key: value` lines. `latentbold init` drafts them.")
     given, context = _merged(content, overrides or {}), {"folder": path.absolute().parent}
     return validated(Study, given, prefix=f"{path.name}: ", context=context)
+
+
+def _check_size(text: str, path: Path) -> None:
+    """A few lines of aliases can stand for more text than the memory holds."""
+    total, sizes = 0, dict[str | None, int]()
+    enclosing: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, TextLoader):
+        if isinstance(event, yaml.AliasEvent):
+            total += sizes.get(event.anchor, 0)
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value) + 1
+            total += sizes[event.anchor]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            enclosing.append((event.anchor, total))
+            sizes[event.anchor] = MOST_CHARACTERS + 1  # an alias within it would never end
+            total += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = enclosing.pop()
+            sizes[anchor] = total - before
+        place = f"{path}, line {event.start_mark.line + 1}"
+        if total > MOST_CHARACTERS:
+            raise InputError(
+                f"{place}: with its aliases written out, the study is over {MOST_CHARACTERS:,} "
+                "characters long. Look for an alias (*name) that repeats other aliases, or itself."
+            )
+        if len(enclosing) > MOST_NESTED:
+            raise InputError(f"{place}: brackets are nested over {MOST_NESTED} deep. Remove some.")
 
 
 def _merged(content: Any, overrides: Any) -> Any:

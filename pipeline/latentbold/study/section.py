@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from latentbold.errors import InputError, match_name
+from latentbold.errors import InputError, match_name, shortened
 
 Item = TypeVar("Item")
 
@@ -52,9 +52,20 @@ class Section(BaseModel):
 def from_study_folder(path: Path, info: ValidationInfo) -> Path:
     """Make a path absolute, starting at the study file's folder."""
     folder = (info.context or {}).get("folder", Path.cwd())
-    joined = folder / path.expanduser()
-    # The last part may be a link into an annex, whose own name is the one that matters.
-    return joined.resolve() if joined.is_dir() else joined.parent.resolve() / joined.name
+    try:
+        joined = folder / path.expanduser()
+    except RuntimeError:
+        raise InputError(
+            f"'{path}' starts in the home folder of a user who does not exist. For your own, "
+            f"write ~/{str(path)[1:]}."
+        ) from None
+    try:
+        # The last part may be a link into an annex, whose own name is the one that matters.
+        return joined.resolve() if joined.is_dir() else joined.parent.resolve() / joined.name
+    except OSError as error:
+        raise InputError(f"{shortened(str(joined))} cannot be used: {error.strerror}.") from None
+    except RuntimeError:
+        raise InputError(f"{joined} is behind a link that leads to itself. Mend it.") from None
 
 
 def _alphanumeric(name: str) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 import jax.numpy as jnp
 
 from latentbold.errors import InputError, match_name
-from latentbold.expressions import ARITHMETIC, names_in, parse
+from latentbold.expressions import ARITHMETIC
+from latentbold.syntax import names_in, parse
 
 Values = Mapping[str, Any]
 SMOOTH_OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import pandas as pd
 
 from latentbold.errors import located
-from latentbold.expressions import columns_used, evaluate, holds, names_in, parse
+from latentbold.expressions import columns_used, evaluate, holds
+from latentbold.syntax import calls, names_in, parse
 from latentbold.tables import has_column, with_columns
 
 
@@ -50,7 +51,7 @@ def _needed(expression: str, table: pd.DataFrame) -> list[str]:
         return used
     nodes = list(ast.walk(parse(expression)))
     deciding = [node.test for node in nodes if isinstance(node, ast.IfExp)] or nodes[:1]
-    asking = [x for x in nodes if isinstance(x, ast.Call) and ast.unparse(x.func) == "missing"]
+    asking = calls(nodes[0], "missing")
     read, provided_for = (
         {name.casefold() for node in each for name in names_in(node)} for each in (deciding, asking)
     )
