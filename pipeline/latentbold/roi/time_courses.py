@@ -82,9 +82,10 @@ def across_participants(
         line, settings = np.ones((effects.shape[1], 1, 1), bool), Group(permutations=permutations)
         inference = permutation_test(effects.astype(np.float32), line, design, settings, seed=seed)
         peak = inference.searches[WHOLE_BRAIN].corrections["peak"]
-        margin = peak.threshold(ALPHA) * error
-        table["ci_low"], table["ci_high"] = mean - margin, mean + margin
-        table["p_corrected"] = Correction(peak.observed / inflation, peak.maxima).p
+        below, above = inference.skew.needed(peak.threshold(ALPHA)) * error
+        table["ci_low"], table["ci_high"] = mean - below, mean + above
+        height = np.abs(inference.skew.discounted(mean / error))
+        table["p_corrected"] = Correction(height, peak.maxima).p
     return table
 
 

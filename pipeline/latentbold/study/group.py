@@ -106,6 +106,11 @@ class Group(Section):
     tfce: bool = Field(
         default=False, description="Also correct by threshold-free cluster enhancement."
     )
+    correct_skew: bool = Field(
+        default=True,
+        description="Discount t where effects are skewed across participants, before it is "
+        "corrected. false gives the plain sign-flip test of other packages.",
+    )
     fdr: float = Field(
         default=0.05,
         gt=0,

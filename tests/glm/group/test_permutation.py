@@ -36,9 +36,11 @@ def test_observed_t_equals_nilearn(people, smooth_maps, formula, contrast):
     theirs = {name: image.get_fdata().ravel() for name, image in theirs.items()}
 
     fitted = regression.fit(maps.reshape(len(maps), -1), design)
-    peak = run(maps, design, permutations=10).searches[WHOLE_BRAIN].corrections["peak"]
+    plain = run(maps, design, permutations=10, correct_skew=False)
+    peak = plain.searches[WHOLE_BRAIN].corrections["peak"]
     for ours, name in [
         (peak.observed, "stat"),
+        (plain.z, "z_score"),
         (fitted.t, "stat"),
         (fitted.effect, "effect_size"),
         (regression.z_scores(fitted.t, fitted.df), "z_score"),
@@ -91,7 +93,7 @@ def test_exhaustive_flips_equal_a_naive_loop(people, smooth_maps, tail, signs, c
     small[7:, 2:7, 3:9] = True
     design = build_design(Hypothesis(tail=tail), people[:6])
     settings = {"cluster_p": 0.02, "connectivity": connectivity, "tfce": True}
-    result = run(maps, design, small={"box": small}, **settings)
+    result = run(maps, design, small={"box": small}, correct_skew=False, **settings)
     assert result.draws.exhaustive
 
     flips = np.array(list(product([1, -1], repeat=6)))[..., None, None, None]

@@ -10,6 +10,7 @@ from latentbold.glm.group.regression import z_scores
 from latentbold.study.group import Group, Hypothesis
 
 pytestmark = pytest.mark.reference
+MEAN = build_design(Hypothesis(), pd.DataFrame(index=range(30)))
 
 
 @pytest.fixture(scope="module")
@@ -22,13 +23,20 @@ def wager(reference_data):
     brain = resample_to_img(load_mni152_brain_mask(), images[0], interpolation="nearest")
     mask = (brain.get_fdata() > 0) & np.isfinite(maps).all(axis=0)
     stack = Stack(maps[:, mask], mask, images[0].affine, mask, {}, [])
-    return stack, analyse(stack, build_design(Hypothesis(), pd.DataFrame(index=range(30))), Group())
+    return stack, analyse(stack, MEAN, Group(correct_skew=False))
 
 
 def test_peak_is_where_nilearn_finds_it(wager):
     peak = wager[1].clusters.iloc[0]
     assert peak["z_score"] == pytest.approx(5.44, abs=0.005)
     assert list(peak[["x", "y", "z"]]) == pytest.approx([7, 24, 54], abs=0.5)
+
+
+def test_that_peak_survives_the_discount_for_these_maps_skew(wager):
+    stack, plain = wager
+    peak = np.unravel_index(plain.maps["z"].argmax(), stack.mask.shape)
+    discounted = analyse(stack, MEAN, Group(permutations=2000)).maps["logpPeak"]
+    assert -np.log10(0.05) < discounted[peak] < plain.maps["logpPeak"][peak]
 
 
 @pytest.mark.filterwarnings("ignore:Data array used to create a new image")

@@ -14,6 +14,7 @@ from latentbold.glm.group.design import Design
 from latentbold.glm.group.draws import Draws
 from latentbold.glm.group.regression import n_tails, oriented
 from latentbold.glm.group.scores import Scores, scores_for
+from latentbold.glm.group.skew import Skew, local_skew, no_skew
 from latentbold.progress import tracked
 from latentbold.study.group import WHOLE_BRAIN, Group
 
@@ -57,6 +58,9 @@ class Inference:
     searches: dict[str, Search]
     draws: Draws
     scores: Scores
+    skew: Skew
+    z: np.ndarray
+    """Each voxel's signed z after the discount for skew: what peaks and clusters are judged by."""
 
 
 def permutation_test(
@@ -78,7 +82,7 @@ def permutation_test(
         Where the voxels are.
     design : Design
     settings : Group
-        Gives permutations, cluster_p, connectivity and tfce.
+        Gives permutations, cluster_p, connectivity, tfce and correct_skew.
     small_volumes : mapping of 3D ndarrays of bool
         Further search volumes. Clusters are cut at their borders.
     seed, threads : int
@@ -88,7 +92,8 @@ def permutation_test(
     -------
     Inference
         Its searches are keyed by `WHOLE_BRAIN` and the small volumes' names. Cluster mass is the
-        sum of the statistic's excess over the cluster-forming threshold.
+        sum of the statistic's excess over the cluster-forming threshold. Under sign flips, the
+        observed statistic is discounted for skew; shuffling assumes no symmetry.
     """
     volumes = {WHOLE_BRAIN: mask, **(small_volumes or {})}
     draws = Draws(design, max(settings.permutations, 1), seed)
@@ -100,7 +105,11 @@ def permutation_test(
             range(draws.n_blocks),
         )
         maxima = list(tracked(blocks, "Blocks of permutations", draws.n_blocks))
-        observed = np.concatenate(list(scores.of(scores.rows[:, None])), axis=1)[0]
+        if settings.correct_skew and not draws.shuffled:
+            skew = local_skew(values, mask, design, scores.spread)
+        else:
+            skew = no_skew(values.shape[1])
+        observed = scores.observed(skew)
 
     searches = {}
     for index, name in enumerate(volumes):
@@ -111,7 +120,7 @@ def permutation_test(
             null[0] = statistic.max()
             corrections[kind] = Correction(statistic, null)
         searches[name] = Search(voxels, cluster, corrections)
-    return Inference(searches, draws, scores)
+    return Inference(searches, draws, scores, skew, scores.z(scores.statistic(observed)))
 
 
 class _Measure:

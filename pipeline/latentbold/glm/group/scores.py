@@ -6,12 +6,14 @@ rearranging those vectors is the same as rearranging the data.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import linalg, special
 
 from latentbold.glm.group.design import Design
 from latentbold.glm.group.regression import VOXELS_AT_ONCE, z_scores
+from latentbold.glm.group.skew import Skew
 
 TINY = np.float32(1e-7)
 
@@ -23,7 +25,7 @@ class Scores:
         self.design = design
         self.direction = design.weights / np.linalg.norm(design.weights)
         self.nuisance = design.basis @ linalg.null_space([self.direction @ design.basis])
-        spread = self._spread(values)
+        self.spread = spread = self._spread(values)
         coefficients = np.linalg.pinv(self.nuisance / spread[:, None]) / spread
         self.chunks = []
         for start in range(0, values.shape[1], VOXELS_AT_ONCE):
@@ -43,6 +45,12 @@ class Scores:
         for chunk in self.chunks:
             yield self._score((flat @ chunk).reshape(k, n_draws, -1), chunk)
 
+    def observed(self, skew: Skew) -> np.ndarray:
+        """Each voxel's score in the data as they are, discounted for skew."""
+        score = np.concatenate(list(self.of(self.rows[:, None])), axis=1)[0]
+        t = skew.discounted(self.statistic(score.astype(float)))
+        return (t / np.sqrt(t**2 + self.design.df)).astype(np.float32)
+
     def _score(self, projections: np.ndarray, chunk: np.ndarray) -> np.ndarray:
         if len(projections) == 1:
             return projections[0]
@@ -58,8 +66,8 @@ class Scores:
         t = -special.stdtrit(self.design.df, p)
         return float(t / np.sqrt(t**2 + self.design.df))
 
-    def z(self, statistic: float) -> float:
-        return float(z_scores(statistic, self.design.df))
+    def z(self, statistic: float | np.ndarray) -> Any:
+        return z_scores(statistic, self.design.df)
 
 
 class WelchScores(Scores):
@@ -103,10 +111,13 @@ class WelchScores(Scores):
             spread += share**2 / np.float32(df)
         return projections[0] / np.sqrt(variance), variance**2 / spread
 
+    def observed(self, skew: Skew) -> np.ndarray:
+        rows = self.rows.astype(np.float32)
+        t, df = np.hstack([self.t_and_df(rows @ chunk, chunk) for chunk in self.chunks])
+        return _wallace_z(skew.discounted(t), df).astype(np.float32)
+
     def _score(self, projections: np.ndarray, chunk: np.ndarray) -> np.ndarray:
-        # Wallace's normalising transform; the exact one would cost more than the rest of a draw.
-        t, df = self.t_and_df(projections, chunk)
-        return np.copysign((8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t**2 / df)), t)
+        return _wallace_z(*self.t_and_df(projections, chunk))
 
     def statistic(self, score: np.ndarray | np.float32) -> np.ndarray:
         return np.asarray(score)
@@ -114,12 +125,17 @@ class WelchScores(Scores):
     def threshold(self, p: float) -> float:
         return float(-special.ndtri(p))
 
-    def z(self, statistic: float) -> float:
+    def z(self, statistic: float | np.ndarray) -> Any:
         return statistic
 
 
 def scores_for(values: np.ndarray, design: Design) -> Scores:
     return (Scores if design.groups is None else WelchScores)(values, design)
+
+
+def _wallace_z(t: np.ndarray, df: np.ndarray) -> np.ndarray:
+    """Wallace's normalising transform; the exact one would cost more than the rest of a draw."""
+    return np.copysign((8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t**2 / df)), t)
 
 
 def _squared_length(vectors: np.ndarray) -> np.ndarray:
