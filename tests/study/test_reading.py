@@ -14,6 +14,7 @@ behaviour:
   method: map
   models: [rescorla_wagner]
 """
+ALIASES = ", ".join(f"&a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(12))
 SAVED_AS = {
     "byte-order mark": "\ufeff" + CLEAN,
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
@@ -58,6 +59,11 @@ def test_snakemakes_config_option_changes_one_key(tmp_path):
         (CLEAN + "glms: {my_glm: {events: {a: {}}}}", "Write 'myGlm'"),
         (CLEAN.replace("bids_dir: data\n", ""), "give `bids_dir`"),
         ("", "latentbold init"),
+        (CLEAN + "output_dir: ~no-such-user-results", "write ~/no-such-user-results"),
+        (CLEAN + "title: &itself [*itself]", "line 10: with its aliases written out"),
+        pytest.param(CLEAN + f"title: [&a0 [x], {ALIASES}]", "aliases", id="nested aliases"),
+        pytest.param(CLEAN + "title: " + "[" * 100_000, "line 10: .*nest", id="brackets"),
+        pytest.param(CLEAN + f"title: [{'x, ' * 9999}]", "title is .{,130}, but", id="long value"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):
