@@ -23,7 +23,7 @@ PARTICIPANT = "participant_id"
 def run_test(test: BehaviourTest, covariates: pd.DataFrame) -> Row:
     """One row of tests.tsv. `covariates` has one row per participant, indexed by label."""
     table = covariates.assign(participant_id=covariates.index).rename_axis(None)
-    table = _by_level(test, table) if test.within else table
+    table = by_level(test, table) if test.within else table
     table, test = with_derived(table, test.columns), test.model_copy(update={"columns": {}})
     if test.method == "welch":
         return _welch(test, table)
@@ -47,7 +47,7 @@ def check_test(test: BehaviourTest, facts: pd.DataFrame, later: Collection[str])
     """Raise InputError for a wrong name. `later` names the covariates that jobs add to `facts`."""
     if test.within:
         known = facts.assign(**dict.fromkeys([*later, PARTICIPANT], np.nan))
-        facts = _by_level(test, known.reindex(facts.index if len(facts) else [""]))
+        facts = by_level(test, known.reindex(facts.index if len(facts) else [""]))
     check_hypothesis(test, facts.drop(columns=list(later), errors="ignore"), later)
     columns_used(test.outcome, [*facts.columns, *later, *test.columns])
     if test.method == "welch":
@@ -63,7 +63,7 @@ def _row(test: BehaviourTest, tested: str, kind: str, left_out: dict[str, str]) 
     }
 
 
-def _by_level(test: BehaviourTest, table: pd.DataFrame) -> pd.DataFrame:
+def by_level(test: BehaviourTest, table: pd.DataFrame) -> pd.DataFrame:
     """One row per participant and level, on which a covariate x holds the values of x_<level>."""
     ((factor, levels),) = test.within.items()
     spellings = {name.casefold(): name for name in table.columns}

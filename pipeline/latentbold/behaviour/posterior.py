@@ -18,7 +18,7 @@ TABLES = {
     "group": {
         "quantity": "Its name in draws.npz, and in `derived`.",
         "kind": "parameter: the group's median, in its own units. condition: the same in one "
-        "condition. difference: that minus the first condition's. sd: between participants, on the "
+        "condition. difference: between two conditions. sd: between participants, on the "
         "unbounded scale. coefficient, coefficient_sd, noise, offset: of a signal. derived.",
         "mean": "Posterior mean.",
         "sd": "Posterior standard deviation.",
@@ -46,8 +46,12 @@ TABLES = {
         "signal": "A signal of the joint likelihood.",
         "n_trials": "Trials on which it was modelled.",
         "n_left_out": "Scored trials that lack the signal or one of its terms.",
-        "residual_autocorrelation": "Between the residuals of successive trials. The likelihood "
-        "assumes 0.",
+        "residual_autocorrelation": "For a column: between the residuals of successive trials. "
+        "The likelihood assumes 0.",
+        "unit": "For a region's series: the SD of one trial's response, in the units of the first "
+        "level. It is the unit of the coefficients of `terms`, and the same for everyone.",
+        "precision_kept": "For a region's series: the share of the precision of its event's "
+        "responses that is left when the trials without terms may have any amplitude.",
     },
     "pointwise": POINTWISE,
 }
@@ -91,6 +95,11 @@ def read_posterior(folder: Path) -> Posterior:
 
 def posterior_table(folder: Path, name: str) -> pd.DataFrame:
     return read_result(folder / f"{name}.tsv", text=NAMES)
+
+
+def difference_name(parameter: str, first: str, second: str) -> str:
+    """The group's quantity for two conditions, given in the fit's order."""
+    return f"{parameter}_{second}_minus_{first}"
 
 
 def thinned(draws: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from latentbold.errors import InputError, located
 from latentbold.expressions import columns_used
 from latentbold.glm.group.checks import check_group
 from latentbold.plan.inspection import Inspection
+from latentbold.plan.shrinkage_checks import check_shrinkage
 from latentbold.tables import stack
 
 
@@ -66,6 +67,8 @@ def check_tests(found: Inspection, models_are_sound: bool) -> None:
     for name, test in study.analyses.tests.items():
         with found.collecting(), located(f"analyses.tests.{name}"):
             check_test(test, facts, later)
+    if len(found.problems) == known_before:
+        check_shrinkage(found, facts, later)
 
 
 def _fitted_value_names(found: Inspection) -> list[str]:
