@@ -1,4 +1,4 @@
-# Social conformity: a joint model of choices and single-trial fMRI.
+# Social conformity: a joint model of choices and ROI series.
 # The equations are a reconstruction, and the numbers are simulation settings, not findings:
 # see docs/studies/conformity.md. `latentbold simulate conformity DIR` makes data for it.
 
@@ -81,7 +81,6 @@ glms:
   feedback:
     events:
       stimulus: {where: trial_type == "stimulus", by: social}
-      # Without a regressor for each kind of block, drift would take part of the salience effect.
       feedback: {where: trial_type == "feedback", by: confederate}
     contrasts:
       social: (feedback_expert + feedback_novice) / 2 - feedback_none
@@ -98,4 +97,5 @@ amplitudes:
 
 group:
   tests:
+    parameter: {design: full_conformity}    # from the fit to choices alone
     conformity: {design: conforming + baseline, contrast: conforming}

@@ -11,7 +11,7 @@ CHOICES = "choices"
 HIGH_K = 0.7
 POINTWISE = {
     "observed": "choices, or a signal of the joint likelihood.",
-    "row": "The trial's first row in the participant's events, counted from 0.",
+    "row": "The trial's first row in the participant's events, or the signal's, counted from 0.",
     "lppd": "Log of the posterior mean likelihood.",
     "waic": "lppd less the posterior variance of the log likelihood.",
     "loo": "Log predictive density with this observation's likelihood left out.",

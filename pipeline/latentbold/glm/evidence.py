@@ -15,6 +15,7 @@ from scipy.special import gammaln, stdtr
 
 from latentbold.glm.design import Design
 from latentbold.glm.noise import noise_of
+from latentbold.glm.series import Series
 from latentbold.glm.subspace import RANK_TOLERANCE, Subspace
 from latentbold.selection import SELECTION, select
 
@@ -48,21 +49,20 @@ def evidence(
     BIC is Σ n ln(RSS/n) + k ln n over runs, each with its own coefficients. The held-out log
     likelihood is summed over runs, each predicted from a fit to the others.
     """
-    cleaned: dict[str, list[_Cleaned]] = {glm: [] for glm in runs[0].tasks}
+    cleaned: dict[str, list[Series]] = {glm: [] for glm in runs[0].tasks}
     for run, values in zip(runs, series, strict=True):
         # From the residuals of all competitors together, so that none is favoured.
         noise = noise_of(values, run.union(), run.tr, noise_model)
-        nuisance = Subspace(noise.whiten(run.nuisance))
-        y = nuisance.residuals(noise.whiten(values))
+        y, nuisance = noise.whiten(values), noise.whiten(run.nuisance)
         for glm, task in run.tasks.items():
             names = list(dict.fromkeys(name for each in runs for name in each.tasks[glm]))
             x = noise.whiten(task.reindex(columns=names, fill_value=0).to_numpy(float))
-            cleaned[glm].append(_Cleaned(y, _beyond(nuisance, x), nuisance))
+            cleaned[glm].append(Series(y, x, len(y)).without(nuisance))
     return pd.DataFrame(
         {
             "glm": glm,
             "n_runs": len(runs),
-            "n_volumes": sum(len(run.y) for run in each),
+            "n_volumes": sum(len(run.values) for run in each),
             "bic": sum(map(_bic, each)),
             "held_out_log_likelihood": _held_out(each) if len(each) > 1 else np.nan,
         }
@@ -70,26 +70,12 @@ def evidence(
     )
 
 
-@dataclass(frozen=True)
-class _Cleaned:
-    y: np.ndarray
-    x: np.ndarray
-    nuisance: Subspace
+def _bic(run: Series) -> float:
+    (task, squares), n = run.spanned(), len(run.values)
+    return n * np.log(squares / n) + (task.dof + n - run.dof) * np.log(n)
 
 
-def _beyond(nuisance: Subspace, columns: np.ndarray) -> np.ndarray:
-    """What nuisance leaves of the columns, with zero for what is only rounding error."""
-    left = nuisance.residuals(columns)
-    return left * (np.linalg.norm(left, axis=0) > RANK_TOLERANCE * np.linalg.norm(columns, axis=0))
-
-
-def _bic(run: _Cleaned) -> float:
-    task, n = Subspace(run.x), len(run.y)
-    squares = np.sum(task.residuals(run.y) ** 2)
-    return n * np.log(squares / n) + (task.rank + run.nuisance.rank) * np.log(n)
-
-
-def _held_out(runs: Sequence[_Cleaned]) -> float:
+def _held_out(runs: Sequence[Series]) -> float:
     """Each run's Student-t predictive density, whose covariance is s²(I + X(X₀'X₀)⁻¹X').
 
     X₀ is the other runs' design. Ignoring the coefficients' uncertainty would punish a signal that
@@ -98,18 +84,20 @@ def _held_out(runs: Sequence[_Cleaned]) -> float:
     total = 0.0
     for test in runs:
         training = [run for run in runs if run is not test]
-        x, y = np.vstack([run.x for run in training]), np.concatenate([run.y for run in training])
-        needed, learnt = (set(np.flatnonzero(np.abs(each).sum(axis=0))) for each in (test.x, x))
+        x = np.vstack([run.columns for run in training])
+        y = np.concatenate([run.values for run in training])
+        needed, learnt = (set(np.flatnonzero(each.any(axis=0))) for each in (test.columns, x))
         if needed and len(needed & learnt) <= len(needed) / 2:
             return np.nan  # the other runs hold other conditions, and predict nothing of this one
         inverse = np.linalg.pinv(x, rtol=RANK_TOLERANCE)
         coefficients = inverse @ y
-        dof = sum(run.nuisance.dof for run in training) - round(np.trace(inverse @ x))
+        dof = sum(run.dof for run in training) - round(np.trace(inverse @ x))
         scatter = np.sum((y - x @ coefficients) ** 2)
-        errors, uncertainty = test.y - test.x @ coefficients, inverse @ inverse.T
-        widening, along = np.eye(x.shape[1]) + uncertainty @ test.x.T @ test.x, test.x.T @ errors
+        errors, uncertainty = test.values - test.columns @ coefficients, inverse @ inverse.T
+        widening = np.eye(x.shape[1]) + uncertainty @ test.columns.T @ test.columns
+        along = test.columns.T @ errors
         squares = errors @ errors - along @ np.linalg.solve(widening, uncertainty @ along)
-        n = test.nuisance.dof
+        n = test.dof
         total += gammaln((dof + n) / 2) - gammaln(dof / 2) - np.linalg.slogdet(widening)[1] / 2
         total -= (n * np.log(np.pi * scatter) + (dof + n) * np.log1p(squares / scatter)) / 2
     return total

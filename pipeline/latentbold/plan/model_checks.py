@@ -7,7 +7,7 @@ import pandas as pd
 from latentbold.behaviour.checks import check_behaviour, scored_learners
 from latentbold.behaviour.held_out import scoring, training
 from latentbold.behaviour.inputs import trial_table
-from latentbold.errors import InputError, located
+from latentbold.errors import InputError, located, match_name
 from latentbold.expressions import columns_used
 from latentbold.models.loader import load_model
 from latentbold.plan.hierarchical_jobs import HierarchicalJobs
@@ -52,9 +52,16 @@ def _check_hierarchical(
     study, choice = jobs.study, jobs.study.models[name]
     assert study.behaviour
     check_hierarchical(events, study.behaviour.for_model(choice), load_model(choice), jobs.signals)
-    for source, _ in filter(None, map(jobs.signals.get, map(str.casefold, choice.joint))):
-        task = jobs.imaging.tasks[study.amplitude_parts(source)[0]]
-        if task != jobs.imaging.cohort.task_named(None):
+    for key, signal in choice.joint.items():
+        if key.casefold() not in jobs.signals:
+            continue
+        source, _ = jobs.signals[key.casefold()]
+        glm, own, _ = study.amplitude_parts(source)
+        with located(f"joint.{key}.events"):
+            for event in signal.events:
+                if match_name(event, study.glms[glm].events, f"event of {glm} called") == own:
+                    raise InputError(f"'{event}' is the signal's own. Move its terms to `terms`.")
+        if (task := jobs.imaging.tasks[glm]) != jobs.imaging.cohort.task_named(None):
             raise InputError(
                 f"amplitudes.{source} are of task '{task}', whose trials the model does not see. "
                 "Take them from a GLM of the study's task."

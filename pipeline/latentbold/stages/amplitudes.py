@@ -1,4 +1,4 @@
-"""One participant's single-trial amplitudes in each region."""
+"""One participant's single-trial amplitudes in each region, and its series for joint models."""
 
 from itertools import product
 from pathlib import Path
@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from latentbold.behaviour.signals import write_series
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource
 from latentbold.dataset.scan import read_scan
 from latentbold.errors import located
 from latentbold.glm.design import build_designs
 from latentbold.glm.rows import RUN
-from latentbold.glm.single_trials import event_rows, run_amplitudes
+from latentbold.glm.single_trials import event_rows, single_trials
 from latentbold.glm.trials import collect_trials
 from latentbold.stages.images import read_images
 from latentbold.study.first_level import FirstLevel
@@ -48,23 +49,20 @@ def run(
         table, scans = events.read(participant), [read_scan(run, settings) for run in runs]
         table = table.reset_index(drop=True)
         trials = collect_trials(glm, table, scans)
-        rows = event_rows(event, glm.events[event], table).rename_axis("row").reset_index()
+        rows = event_rows(event, glm.events[event], table)
         images = read_images(runs, settings.smoothing_fwhm)
         designs = build_designs(trials, scans, glm, settings)
     regions = {name: images.region(roi) for name, roi in rois.items()}
-
-    found: dict[tuple, float] = {}
-    conditions = set(rows["condition"])
-    for design in designs:
-        name = design.scan.name
-        bold = images.runs[name]
-        own = [r for r in trials.regressors if r.run == name and r.name in conditions]
-        series = {roi: bold.within(at).mean(axis=1) for roi, at in regions.items() if at.any()}
-        for each in run_amplitudes(design, own, series, settings):
-            found |= each.set_index([RUN, "condition", "onset", "roi"])["amplitude"].to_dict()
+    means = {
+        roi: {name: bold.within(region).mean(axis=1) for name, bold in images.runs.items()}
+        for roi, region in regions.items()
+        if region.any()
+    }
+    found, series = single_trials(glm, event, table, trials, designs, means, settings)
     sizes = {roi: region.sum() for roi, region in regions.items()}
     amplitudes = [
         (participant, row, *trial, roi, sizes[roi], found.get((*trial, roi), np.nan))
         for roi, (row, *trial) in product(regions, rows.itertuples(index=False))
     ]
     write_table(path, pd.DataFrame(amplitudes, columns=list(COLUMNS)), COLUMNS)
+    write_series(path, series)

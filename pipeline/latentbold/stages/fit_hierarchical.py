@@ -3,7 +3,7 @@
 from latentbold import layout
 from latentbold.behaviour.hierarchical.fitting import fit_together
 from latentbold.behaviour.jobs import workers
-from latentbold.behaviour.signals import AmplitudeFiles, events_with
+from latentbold.behaviour.signals import AmplitudeFiles, events_with, read_series
 from latentbold.behaviour.stored import write_fit
 from latentbold.dataset.sample import EventSource
 from latentbold.models.loader import load_model
@@ -20,8 +20,9 @@ def run(
     threads: int = 1,
 ) -> None:
     with workers(min(threads, rules.sampling.chains)) as spread:
-        loaded = load_model(model)
-        fitted, latents = fit_together(events_with(amplitudes, source), rules, loaded, spread)
+        loaded, events = load_model(model), events_with(amplitudes, source)
+        series = read_series(amplitudes, model)
+        fitted, latents = fit_together(events, rules, loaded, spread, series)
     assert fitted.posterior
     fitted.posterior.save(layout.posterior_dir(model.name))
     origin = " Posterior mean" + ("." if fitted.posterior.converged else " of an unconverged fit.")

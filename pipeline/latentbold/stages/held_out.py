@@ -10,7 +10,7 @@ from latentbold.behaviour.held_out import PARTICIPANTS, predicted, scoring, trai
 from latentbold.behaviour.inputs import trial_table
 from latentbold.behaviour.jobs import workers
 from latentbold.behaviour.records import NOT_CONVERGED, ParticipantFit
-from latentbold.behaviour.signals import AmplitudeFiles, events_with
+from latentbold.behaviour.signals import AmplitudeFiles, RegionSeries, events_with, read_series
 from latentbold.behaviour.stored import PARTICIPANT
 from latentbold.dataset.sample import EventSource
 from latentbold.models.loader import load_model
@@ -32,7 +32,11 @@ def run(
 ) -> None:
     with workers(threads) as spread:
         loaded, everyone, rows = load_model(model), events_with(amplitudes, source), []
-        folds = {f: _fitted(everyone, training(rules, f), loaded, spread) for f in settings.trials}
+        series = read_series(amplitudes, model)
+        folds = {
+            fold: _fitted(everyone, training(rules, fold), loaded, spread, series)
+            for fold in settings.trials
+        }
     for fold, fits in folds.items():
         for participant, events in everyone.items():
             fit, latents = fits[participant]
@@ -47,12 +51,16 @@ def run(
 
 
 def _fitted(
-    everyone: dict[str, pd.DataFrame], rules: TrialRules, model: Model, spread: Spread
+    everyone: dict[str, pd.DataFrame],
+    rules: TrialRules,
+    model: Model,
+    spread: Spread,
+    series: RegionSeries,
 ) -> dict[str, tuple[ParticipantFit, pd.DataFrame]]:
     if rules.method == HIERARCHICAL:
         from latentbold.behaviour.hierarchical.fitting import fit_together
 
-        fitted, latents = fit_together(everyone, rules, model, spread)
+        fitted, latents = fit_together(everyone, rules, model, spread, series)
         return {name: (fit, latents[name]) for name, fit in fitted.participants.items()}
     what = f"Fitting {model.name} without held-out trials"
     fits = spread(fit_participant, everyone.values(), repeat(rules), repeat(model), everyone)

@@ -1,12 +1,12 @@
 """Keys for hierarchical fits, joint likelihoods, held-out trials and single-trial amplitudes."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from latentbold.errors import InputError, match_name
 from latentbold.study.glms import Glm
-from latentbold.study.section import OneOrMore, Section
+from latentbold.study.section import AnyCase, OneOrMore, Section
 
 MOST_DRAWS = 20_000
 
@@ -31,32 +31,64 @@ class Sampling(Section):
     )
 
 
-class JointSignal(Section):
-    """A regression of one trial-wise signal on a model's variables."""
+def _named(given: Any) -> Any:
+    terms: dict[Any, Any] = {}
+    for item in given if isinstance(given, list) else [given]:
+        terms |= item if isinstance(item, dict) else {str(item): str(item)}
+    return terms
 
-    terms: dict[str, str] = Field(
+
+Terms = Annotated[dict[str, str], BeforeValidator(_named)]
+
+
+class JointSignal(Section):
+    """A regression of one signal on a model's variables."""
+
+    terms: Terms = Field(
         min_length=1,
-        description="Regressors besides the intercept: a list of columns and latent variables, or "
-        "a mapping from names to expressions over both.",
+        description="What the response to each trial follows: a list of columns and latent "
+        "variables, or a mapping from names to expressions over both.",
+    )
+    events: dict[str, Terms] = Field(
+        {},
+        description="For an ROI: terms on other events of the amplitudes' GLM, by event. Each "
+        "trial of an event that is not listed may have any amplitude.",
     )
     offsets: dict[str, Annotated[float, Field(gt=0)]] = Field(
         {},
         description="Parameters that may differ in the learner that this signal follows, each "
         "with the prior SD of its offset.",
     )
+    explain: Annotated[Literal["series", "amplitudes"], AnyCase] = Field(
+        "series",
+        description="For an ROI: its whitened series, or its single-trial amplitudes as some "
+        "published analyses do. Amplitudes bias offsets, and take up neighbouring events.",
+    )
 
-    @field_validator("terms", mode="before")
-    @classmethod
-    def _named(cls, given: Any) -> Any:
-        terms: dict[Any, Any] = {}
-        for item in given if isinstance(given, list) else [given]:
-            terms |= item if isinstance(item, dict) else {str(item): str(item)}
-        return terms
+    @property
+    def explains_series(self) -> bool:
+        return self.explain == "series"
+
+    @property
+    def named_terms(self) -> dict[str, tuple[str | None, str]]:
+        """Each coefficient's event, or None for the signal's own, and its expression."""
+        own = {name: (None, text) for name, text in self.terms.items()}
+        return own | {
+            f"{event}_{name}": (event, text)
+            for event, terms in self.events.items()
+            for name, text in terms.items()
+        }
 
     @model_validator(mode="after")
-    def _names_are_free(self) -> Self:
+    def _consistent(self) -> Self:
         if taken := {"intercept", "noise"}.intersection(self.terms):
             raise InputError(f"every signal has its own '{min(taken)}'. Rename your term.")
+        if len(self.named_terms) < sum(map(len, [self.terms, *self.events.values()])):
+            raise InputError("a term has the name <event>_<term> of another event's. Rename one.")
+        if len({event.casefold() for event in self.events}) < len(self.events):
+            raise InputError("two `events` differ only in letter case. Keep one.")
+        if self.events and not self.explains_series:
+            raise InputError("amplitudes are those of one event. Remove `explain` or `events`.")
         return self
 
 

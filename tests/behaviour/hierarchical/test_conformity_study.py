@@ -17,7 +17,12 @@ from latentbold.plan.plan import Plan
 from latentbold.resources import study_files
 from latentbold.seeds import seed_from
 from latentbold.simulate.dataset import write_dataset
-from latentbold.simulate.tasks.conformity import PARADIGM, ConformityTask
+from latentbold.simulate.tasks.conformity import (
+    COEFFICIENTS,
+    PARADIGM,
+    PERCENT_PER_SD,
+    ConformityTask,
+)
 from latentbold.study.reading import read_study
 from latentbold.tables import read_table
 
@@ -137,11 +142,43 @@ def test_held_out_trials_are_scored_by_a_fit_to_the_others(results):
     np.testing.assert_allclose(pd.to_numeric(found[["observed", "predicted"]]), expected, rtol=1e-3)
 
 
+def test_the_series_shows_the_planted_surprise(results):
+    group = read_table(results / "analyses/hierarchical/group.tsv").set_index("quantity")
+    unit = read_table(results / "analyses/hierarchical/signals.tsv").unit.iloc[0]
+    found = group.loc["feedback_tpj_surprise"]
+    assert (
+        found.ci_low * unit
+        < PERCENT_PER_SD * COEFFICIENTS["tpj"]["surprise"]
+        < found.ci_high * unit
+    )
+    assert "explained the series feedback_tpj" in (results / "report/methods.html").read_text()
+
+
+def test_a_glm_on_a_joint_models_variables_makes_no_cycle(dataset, tmp_path, command):
+    file = study_file(tmp_path, bids_dir=str(dataset), held_out={"models": "joint"})
+    study = yaml.safe_load(file.read_text())
+    study["glms"]["after"] = {
+        "extends": "feedback",
+        "model": "joint",
+        "contrasts": {"a": "stimulus_1"},
+    }
+    file.write_text(yaml.safe_dump(study))
+    assert "fit_hierarchically" in command("run", file, "--dry-run")
+
+
+def with_events(events, signal="feedback_tpj"):
+    return {"model": {"joint": {signal: {"terms": "correct", "events": events}}}}
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
         ({"model": {"joint": {"feedback_tjp": {"terms": "social"}}}}, "mean 'feedback_tpj'"),
         ({"model": {"joint": {"feedback_tpj": {"terms": "socail"}}}}, "mean 'social'"),
+        (with_events({"stimulas": "evidence"}), "feedback_tpj.events.*mean 'stimulus'"),
+        (with_events({"stimulus": "evidense"}), "mean 'evidence'"),
+        (with_events({"Feedback": "correct"}), "the signal's own"),
+        (with_events({"stimulus": "evidence"}, "social"), "this is a column"),
         ({"model": {"derived": {"x": "2 * conformty"}}}, "derived.x.*mean 'conformity'"),
         ({"model": {"method": "ml"}}, "needs `method: hierarchical`"),
         ({"held_out": {"trials": "run == 9"}}, "no scored trial meets"),

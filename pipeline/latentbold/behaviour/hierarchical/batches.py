@@ -44,11 +44,6 @@ class Batch:
         own = values[self.participants[:, None], self.conditions]
         return jax.vmap(learner)(own, self.whole, self.blocks, self.places[..., 0])
 
-    def arranged(self, columns: Sequence[np.ndarray]) -> np.ndarray:
-        """A value for each trial of each learner, shaped like `blocks`, with NaN on padding."""
-        taken = [own.take(at, mode="clip") for own, at in zip(columns, self.places, strict=True)]
-        return np.where(self.blocks.real, taken, np.nan)
-
 
 def batch(
     trials: Sequence[Trials], participants: Sequence[int], conditions: Sequence[Sequence[int]]

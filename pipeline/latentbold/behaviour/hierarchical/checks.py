@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from latentbold.behaviour.hierarchical.density import Density
+from latentbold.behaviour.hierarchical.measured import units_of
 from latentbold.behaviour.hierarchical.sample import FEWEST_PARTICIPANTS, arrange, check_model
 from latentbold.behaviour.hierarchical.summary import interpret
-from latentbold.errors import InputError, suggestion
+from latentbold.errors import InputError, located, suggestion
 from latentbold.models.model import Model
 from latentbold.study.behaviour import TrialRules
 
@@ -32,7 +33,13 @@ def check_hierarchical(
     if len(supplied) == len(model.choice.joint) and not (rules.by or rules.parameters_by):
         # Only names are left to check, and those are the same for everyone.
         events = dict(islice(events.items(), FEWEST_PARTICIPANTS))
-    sample = arrange(events, rules, model, later=supplied)
-    density = Density(model, len(events), len(sample.conditions))
+    # Of a region's signal, which is still to be measured, only the terms can be checked.
+    sample = arrange(events, rules, model, {name: {} for name in supplied})
+    for signal in sample.signals:
+        if signal.name not in supplied:
+            with located(f"joint.{signal.name}"):
+                units_of(signal, sample.observations[signal.name])
+    in_series = frozenset(name for name in supplied if model.choice.joint[name].explains_series)
+    density = Density(model, len(events), len(sample.conditions), in_series)
     start = density.start(np.random.default_rng(0))
     interpret(density, sample.conditions, jax.tree.map(lambda part: part[None, None], start))

@@ -5,7 +5,6 @@ contrast[c, e] (mean_e + sd_e z_ie), with z standard normal. A parameter's first
 average over conditions, and the others are orthonormal contrasts between them.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,8 +14,9 @@ import numpy as np
 from scipy.linalg import helmert
 
 from latentbold.behaviour.hierarchical import regression
-from latentbold.behaviour.hierarchical.sample import Data, Signal, signals_of
+from latentbold.behaviour.hierarchical.sample import Data
 from latentbold.behaviour.hierarchical.scales import Scale, scale_of
+from latentbold.behaviour.hierarchical.signals import Signal, signals_of
 from latentbold.errors import located, match_name
 from latentbold.models.engine import Arrays
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD, Model
@@ -47,6 +47,12 @@ class Density:
     model: Model
     n_participants: int
     n_conditions: int
+    in_series: frozenset[str] = frozenset()
+    """The signals that are regions' series, and not columns."""
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        return signals_of(self.model, self.in_series)
 
     @cached_property
     def scales(self) -> list[Scale]:
@@ -86,12 +92,12 @@ class Density:
     def start(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """A random position. Every coordinate is in units of its prior's scale."""
         sizes = {"means": len(self.effects), "sds": len(self.varying)}
-        for signal in signals_of(self.model):
+        for signal in self.signals:
             k = len(signal.terms)
             sizes[f"signal {signal.name}"] = 2 * k + 1 + len(signal.offsets)
         position = {name: rng.uniform(-0.5, 0.5, size) for name, size in sizes.items()}
         position["sds"] += 0.5
-        for signal in signals_of(self.model):
+        for signal in self.signals:
             position[f"signal {signal.name}"][0] += 1
         return position | {DEVIATIONS: rng.normal(0, 0.5, (len(self.varying), self.n_participants))}
 
@@ -109,7 +115,7 @@ class Density:
         log_prior -= (jnp.sum(z**2) + jnp.sum((means[k:] / self.spreads[k:]) ** 2)) / 2
 
         coefficients, offsets = {}, {}
-        for signal in signals_of(self.model):
+        for signal in self.signals:
             ends = 1 + len(signal.terms) * np.arange(3)
             raw_noise, mean, raw_sd, offset = jnp.split(position[f"signal {signal.name}"], ends)
             noise, of_noise = _half_normal(raw_noise[0], NOISE_SCALE)
@@ -123,52 +129,34 @@ class Density:
         """Parameters in their own units; the last axis runs over them."""
         return jnp.stack([s.value(unbounded[..., k]) for k, s in enumerate(self.scales)], axis=-1)
 
-    def replay(
-        self, own: jax.Array, offsets: Arrays, data: Data
-    ) -> tuple[Arrays, dict[str, list[jax.Array]]]:
-        """The model's variables, and for each signal its terms and then itself, 0 where unused."""
-        variables = data.batch.replay(self.model, self.values(own))
-        columns = {}
-        for signal in signals_of(self.model):
+    def replay(self, own: jax.Array, offsets: Arrays, data: Data) -> tuple[list[Arrays], Arrays]:
+        """Each batch's variables, and each signal's `Measured.columns`."""
+
+        def replayed(unbounded: jax.Array) -> list[Arrays]:
+            return [batch.replay(self.model, self.values(unbounded)) for batch in data.batches]
+
+        variables, columns, renamed = replayed(own), {}, self.model.choice.rename
+        for signal in self.signals:
             followed = variables
             if signal.offsets:
                 shifted = np.equal.outer(list(signal.offsets), self.model.free)
-                values = self.values(own + offsets[signal.name] @ shifted)
-                followed = data.batch.replay(self.model, values)
-            columns[signal.name] = self._columns(signal, followed, data)
+                followed = replayed(own + offsets[signal.name] @ shifted)
+            joined = {
+                renamed.get(name, name): jnp.concatenate([each[name].ravel() for each in followed])
+                for name in followed[0]
+            }
+            columns[signal.name] = data.signals[signal.name].columns(signal, joined)
         return variables, columns
 
-    def _columns(self, signal: Signal, variables: Arrays, data: Data) -> list[jax.Array]:
-        measured, renamed = data.signals[signal.name], self.model.choice.rename
-        known = {renamed.get(k, k): jnp.where(measured.used, v, 1) for k, v in variables.items()}
-        terms = [each.value(known | measured.fixed) for each in signal.terms.values()]
-        return [jnp.where(measured.used, column, 0.0) for column in (*terms, measured.values)]
-
-    def statistics(self, point: Point, sample: Sequence[Data]) -> tuple[jax.Array, Arrays]:
-        """The choices' log likelihood, and each signal's cross-products by participant."""
-        total = jnp.zeros(())
-        products = dict.fromkeys(point.coefficients, jnp.zeros(()))
-        for data in sample:
-            variables, columns = self.replay(point.own, point.offsets, data)
-            total += variables[TRIAL_LOG_LIKELIHOOD].sum()
-            for name, each in columns.items():
-                owners = data.batch.participants
-                products[name] += jax.ops.segment_sum(_crossed(each), owners, self.n_participants)
-        return total, products
-
-    def potential(self, position: Arrays, sample: Sequence[Data]) -> jax.Array:
+    def potential(self, position: Arrays, sample: Data) -> jax.Array:
         """Minus the log posterior density, up to a constant."""
         point = self.point(position)
-        total, products = self.statistics(point, sample)
-        for name, sums in products.items():
-            total += regression.log_density(sums, sums[:, 0, 0], point.coefficients[name]).sum()
-        return -total - point.log_prior
-
-
-def _crossed(columns: Sequence[jax.Array]) -> jax.Array:
-    """Each learner's sums of products of the columns: (learners, columns, columns)."""
-    stacked = jnp.stack([column.reshape(len(column), -1) for column in columns], axis=1)
-    return stacked @ stacked.mT
+        variables, columns = self.replay(point.own, point.offsets, sample)
+        total = point.log_prior + sum(each[TRIAL_LOG_LIKELIHOOD].sum() for each in variables)
+        for name, group in point.coefficients.items():
+            products = regression.cross_products(columns[name])
+            total += regression.log_density(products, sample.signals[name].n, group).sum()
+        return -total
 
 
 def _half_normal(raw: jax.Array, scale: float | np.ndarray) -> tuple[jax.Array, jax.Array]:

@@ -1,6 +1,6 @@
 """One hierarchical fit to everyone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ import pandas as pd
 from latentbold.behaviour import posterior as limits
 from latentbold.behaviour.description import model_record
 from latentbold.behaviour.hierarchical.density import Density, Point
+from latentbold.behaviour.hierarchical.measured import units_of
+from latentbold.behaviour.hierarchical.observations import Observations
 from latentbold.behaviour.hierarchical.predictions import Predicted, predictions
 from latentbold.behaviour.hierarchical.sample import Sample, arrange
 from latentbold.behaviour.hierarchical.sampler import Chains
@@ -19,6 +21,7 @@ from latentbold.behaviour.learners import Learner
 from latentbold.behaviour.posterior import OWN, TABLES, Posterior
 from latentbold.behaviour.predictive import CHOICES, pointwise
 from latentbold.behaviour.records import NOT_CONVERGED, CellFit, LearnerFit, ParticipantFit
+from latentbold.behaviour.signals import RegionSeries
 from latentbold.behaviour.stored import PARTICIPANT, FittedModel
 from latentbold.models.model import Model
 from latentbold.progress import Spread
@@ -38,46 +41,53 @@ class Draws:
 
 
 def fit_together(
-    events: Mapping[str, pd.DataFrame], rules: TrialRules, model: Model, spread: Spread = map
+    events: Mapping[str, pd.DataFrame],
+    rules: TrialRules,
+    model: Model,
+    spread: Spread = map,
+    series: RegionSeries | None = None,
 ) -> tuple[FittedModel, dict[str, pd.DataFrame]]:
     """The fit, and each participant's events with posterior-mean latent variables added."""
-    sample = arrange(events, rules, model)
-    density = Density(model, len(events), len(sample.conditions))
+    sample = arrange(events, rules, model, series)
+    density = Density(model, len(events), len(sample.conditions), frozenset(series or ()))
     draws = draw(density, sample, rules.sampling, spread)
     converged, record, names = draws.diagnostics["converged"], model_record(model), list(events)
     for name, scale in zip(model.free, density.scales, strict=True):
         record.parameters[name]["hierarchy"] = str(scale)
 
-    fits: dict[tuple[str, int], LearnerFit] = {}
-    replays, scores, signals = {}, [], []
-    predicted = predictions(density, draws.points, sample.data)
-    for (name, number), found in zip(sample.order, predicted, strict=True):
-        learner = sample.learners[name][number]
-        rows = sample.tables[name].first_rows[learner.positions]
-        scored = {
-            observed: {"row": rows[used]} | pointwise(found.log_likelihoods[observed][used])
-            for observed, used in found.used.items()
-        }
-        scores += [pd.DataFrame({PARTICIPANT: name, "observed": k} | v) for k, v in scored.items()]
-        signals += [{PARTICIPANT: name} | learner.level | row for row in _signals(found)]
-        own = draws.own[:, :, names.index(name), sample.conditions_of(learner)]
-        fits[name, number] = _learner_fit(model, learner, own, scored[CHOICES], converged)
-        padding = 0, (~learner.trials.real).sum()
-        replays[name, number] = Replay({k: np.pad(v, padding) for k, v in found.variables.items()})
-
-    participants, latents = {}, {}
-    for name, learners in sample.learners.items():
-        keys = [(name, number) for number in range(len(learners))]
+    participants, latents, scores, signals = {}, {}, [], []
+    units = {each.name: units_of(each, sample.observations[each.name]) for each in sample.signals}
+    for position, found in enumerate(predictions(density, draws.points, sample.data)):
+        name = names[position]
+        table, learners = sample.tables[name], sample.learners[name]
+        batched = [number for who, number in sample.order if who == name]
+        fits, replays, scored = [], [], []
+        for learner, at in zip(learners, np.argsort(batched), strict=True):
+            used = learner.trials.scored[learner.trials.real]
+            choices = pointwise(found.choices[at][used])
+            choices = {"row": table.first_rows[learner.positions][used]} | choices
+            scored.append((CHOICES, choices))
+            own = draws.own[:, :, position, sample.conditions_of(learner)]
+            fits.append(_learner_fit(model, learner, own, choices, converged))
+            padding = 0, (~learner.trials.real).sum()
+            replays.append(Replay({k: np.pad(v, padding) for k, v in found.variables[at].items()}))
         participants[name] = ParticipantFit(
-            model=record, rules=rules, participant=name, learners=[fits[key] for key in keys]
+            model=record, rules=rules, participant=name, learners=fits
         )
-        latents[name] = with_latents(
-            sample.tables[name], model, learners, [replays[k] for k in keys]
-        )
+        latents[name] = with_latents(table, model, learners, replays)
+        n_scored = sum(fit.n_trials for fit in fits)
+        for signal, (unit, *_) in units.items():
+            observed = sample.observations[signal][position]
+            each, facts = _scored_signal(signal, observed, found, unit, signal in density.in_series)
+            scored.append((signal, each))
+            counts = {"n_trials": len(each["row"]), "n_left_out": n_scored - len(each["row"])}
+            signals.append({PARTICIPANT: name, "signal": signal} | counts | facts)
+        scores += [pd.DataFrame({PARTICIPANT: name, "observed": k} | v) for k, v in scored]
+
     tables = {
         "group": draws.summary.assign(converged=converged),
         "sampler": pd.DataFrame([draws.diagnostics]),
-        "signals": pd.DataFrame(signals, columns=[PARTICIPANT, *rules.by, *TABLES["signals"]]),
+        "signals": pd.DataFrame(signals, columns=[PARTICIPANT, *TABLES["signals"]]),
         "pointwise": pd.concat(scores, ignore_index=True),
     }
     for table in tables.values():
@@ -143,13 +153,16 @@ def _learner_fit(
     )
 
 
-def _signals(found: Predicted) -> Iterator[dict[str, Any]]:
-    for signal, residuals in found.residuals.items():
-        used = found.used[signal]
-        squares = residuals @ residuals
-        yield {
-            "signal": signal,
-            "n_trials": used.sum(),
-            "n_left_out": found.used[CHOICES].sum() - used.sum(),
-            "residual_autocorrelation": residuals[1:] @ residuals[:-1] / (squares or np.nan),
-        }
+def _scored_signal(
+    signal: str, observed: Observations, found: Predicted, unit: float, in_series: bool
+) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+    """The scores of the own event's trials, in the first level's units, and the signal's facts."""
+    at = np.nonzero((observed.events == 0) & observed.mixing.any(axis=-1))
+    scores = {"row": observed.rows[at]} | pointwise(found.signals[signal][at] - np.log(unit))
+    if in_series:
+        return scores, {"unit": unit, "precision_kept": observed.precision_kept}
+    residuals = found.residuals[signal][at]
+    squares = residuals @ residuals
+    return scores, {
+        "residual_autocorrelation": residuals[1:] @ residuals[:-1] / (squares or np.nan)
+    }

@@ -1,6 +1,6 @@
 """Each trial's latent variables and predictive scores, averaged over posterior draws."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,61 +13,55 @@ from latentbold.behaviour.hierarchical.density import Density, Point
 from latentbold.behaviour.hierarchical.sample import Data
 from latentbold.behaviour.latents import posterior_mean
 from latentbold.behaviour.posterior import thinned
-from latentbold.behaviour.predictive import CHOICES
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD
 from latentbold.seeds import seed_from
 
 
 @dataclass(frozen=True)
 class Predicted:
-    """For one learner. Trials run along the first axis, without padding."""
+    """For one participant. Trials run along the first axes, and draws along the last."""
 
-    variables: dict[str, np.ndarray]
-    log_likelihoods: dict[str, np.ndarray]
-    """(trials, draws), of the choices and of each signal."""
+    variables: list[dict[str, np.ndarray]]
+    """For each learner, in the order of the batches and without padding."""
+    choices: list[np.ndarray]
+    """The same learners' log likelihoods in each draw."""
+    signals: dict[str, np.ndarray]
+    """The log density of each trial's response given all others, shaped like `Measured.events`."""
     residuals: dict[str, np.ndarray]
-    used: dict[str, np.ndarray]
+    """Of those responses, in standard errors, averaged over draws."""
 
 
-def predictions(density: Density, points: Point, sample: Sequence[Data]) -> Iterator[Predicted]:
-    """One learner at a time, in the order of the batches, so that memory stays small."""
+def predictions(density: Density, points: Point, sample: Data) -> Iterator[Predicted]:
+    """One participant at a time, so that memory stays small."""
     points = jax.tree.map(thinned, points)
-    keys = jax.random.split(jax.random.key(seed_from("coefficients")), len(points.own))
-    coefficients = jax.device_get(_coefficients(density, points, keys, sample))
-    noise = {name: group.noise for name, group in points.coefficients.items()}
-    for data in sample:
-        for number, participant in enumerate(data.batch.participants):
-            alone = jax.tree.map(lambda values, at=number: values[at : at + 1], data)
-            alone = replace(alone, batch=replace(alone.batch, participants=np.zeros(1, int)))
-            own = {name: values[:, participant] for name, values in coefficients.items()}
-            draws = points.own[:, participant, None], points.offsets, own, noise
-            used = {name: signal.used for name, signal in alone.signals.items()}
-            found = *_predict(density, draws, alone), {CHOICES: alone.batch.blocks.scored} | used
-            real = alone.batch.blocks.real
-            yield Predicted(*jax.tree.map(lambda values, at=real: np.asarray(values)[at], found))
+    for number in range(density.n_participants):
+        alone = sample.of(np.array([number]))
+        keys = jax.random.split(jax.random.key(seed_from("coefficients", number)), len(points.own))
+        own = replace(points, own=points.own[:, number, None])
+        means, scores, *of_signals = jax.device_get(_predict(density, own, keys, alone))
+        learners = [
+            jax.tree.map(lambda values, at=at, real=real: values[at][real], found)
+            for batch, *found in zip(alone.batches, means, scores, strict=True)
+            for at, real in enumerate(batch.blocks.real)
+        ]
+        yield Predicted([each[0] for each in learners], [each[1] for each in learners], *of_signals)
 
 
 @jax.jit(static_argnums=0)
-def _coefficients(density: Density, points: Point, keys: jax.Array, sample: Any) -> Any:
-    def one(drawn: tuple[Point, jax.Array]) -> dict[str, jax.Array]:
-        point, key = drawn
-        return {
-            name: regression.draw(sums, point.coefficients[name], jax.random.fold_in(key, number))
-            for number, (name, sums) in enumerate(density.statistics(point, sample)[1].items())
-        }
+def _predict(density: Density, points: Point, keys: jax.Array, data: Data) -> tuple[Any, ...]:
+    def one(point: Point, key: jax.Array) -> tuple[Any, ...]:
+        variables, columns = density.replay(point.own, point.offsets, data)
+        scores, residuals = {}, {}
+        for number, (name, group) in enumerate(point.coefficients.items()):
+            products = regression.cross_products(columns[name])
+            [drawn] = regression.draw(products, group, jax.random.fold_in(key, number))
+            errors = jnp.einsum("sio,i->so", columns[name][0], jnp.append(-drawn, 1))
+            [mixing] = data.signals[name].mixing
+            size = jnp.linalg.norm(mixing, axis=-1)
+            residuals[name] = jnp.einsum("sto,so->st", mixing, errors) / size
+            standard = jax.scipy.stats.norm.logpdf(residuals[name], scale=group.noise)
+            scores[name] = standard + jnp.log(size)
+        return variables, [each[TRIAL_LOG_LIKELIHOOD] for each in variables], scores, residuals
 
-    return jax.lax.map(one, (points, keys))
-
-
-@jax.jit(static_argnums=0)
-def _predict(density: Density, draws: Any, data: Data) -> tuple[Any, ...]:
-    def one(own: Any, offsets: Any, coefficients: Any, noise: Any) -> tuple[Any, ...]:
-        variables, columns = density.replay(own, offsets, data)
-        scores, residuals = {CHOICES: variables[TRIAL_LOG_LIKELIHOOD]}, {}
-        for name, (*terms, values) in columns.items():
-            residuals[name] = values - sum(map(jnp.multiply, coefficients[name], terms))
-            scores[name] = jax.scipy.stats.norm.logpdf(residuals[name], scale=noise[name])
-        return variables, scores, residuals
-
-    variables, scores, residuals = jax.vmap(one, out_axes=(0, -1, 0))(*draws)
-    return posterior_mean(variables), scores, posterior_mean(residuals)
+    variables, choices, scores, residuals = jax.vmap(one, out_axes=(0, -1, -1, 0))(points, keys)
+    return list(map(posterior_mean, variables)), choices, scores, posterior_mean(residuals)

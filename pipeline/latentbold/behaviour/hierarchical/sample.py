@@ -1,9 +1,8 @@
 """Everyone's trials and signals, arranged for one hierarchical fit."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import jax
 import numpy as np
@@ -11,45 +10,39 @@ import pandas as pd
 
 from latentbold.behaviour.checks import scored_learners
 from latentbold.behaviour.hierarchical.batches import Batch, batch
-from latentbold.behaviour.hierarchical.terms import Term, term
+from latentbold.behaviour.hierarchical.measured import Measured, measured
+from latentbold.behaviour.hierarchical.observations import Observations, of_column, of_series
+from latentbold.behaviour.hierarchical.signals import Signal, TermRows, signals_of, term_rows
 from latentbold.behaviour.inputs import TrialTable, trial_table
 from latentbold.behaviour.learners import Learner
-from latentbold.errors import InputError, located, match_name
-from latentbold.expressions import numbers
+from latentbold.behaviour.signals import RegionSeries
+from latentbold.errors import InputError, located
 from latentbold.models.model import Model
 from latentbold.study.behaviour import TrialRules
-from latentbold.tables import row_place
 
 FEWEST_PARTICIPANTS = 3
 MOST_CONDITIONS = 32
-INTERCEPT = "intercept"
-
-
-@dataclass(frozen=True, eq=False)
-class Signal:
-    name: str
-    terms: dict[str, Term]
-    offsets: dict[str, float]
-    """The prior SD of each parameter's offset."""
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Measured:
-    """One signal over one batch's blocks, with 0 where `used` is false."""
-
-    values: Any
-    """Standardised within each participant."""
-    used: Any
-    fixed: dict[str, Any]
-    """The parts of its terms that no parameter changes."""
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Data:
-    batch: Batch
+    batches: list[Batch]
     signals: dict[str, Measured]
+
+    def of(self, chosen: np.ndarray) -> "Data":
+        """The data of some participants, whose numbers must ascend. They are numbered anew."""
+        batches, kept = [], []
+        for whole in self.batches:
+            own = np.isin(whole.participants, chosen)
+            kept.append(own.repeat(whole.places[0].size))
+            if own.any():
+                part = jax.tree.map(lambda values, at=own: values[at], whole)
+                numbers = np.searchsorted(chosen, part.participants)
+                batches.append(replace(part, participants=numbers))
+        places = np.concatenate(kept).cumsum() - 1
+        signals = jax.tree.map(lambda values: values[chosen], self.signals)
+        return Data(batches, {k: replace(v, places=places[v.places]) for k, v in signals.items()})
 
 
 @dataclass(frozen=True)
@@ -58,8 +51,10 @@ class Sample:
     learners: dict[str, list[Learner]]
     conditions: list[tuple[str, ...]]
     """The combinations of `by` and `parameters_by` that anyone has."""
-    signals: dict[str, dict[str, pd.DataFrame]]
-    """By participant and signal: a row per trial, with the signal and then its fixed parts."""
+    signals: tuple[Signal, ...]
+    terms: dict[str, list[TermRows]]
+    """By signal, for each participant; so is `observations`."""
+    observations: dict[str, list[Observations]]
 
     def conditions_of(self, learner: Learner) -> list[int]:
         return [self.conditions.index(key) for key in learner.keys]
@@ -74,64 +69,73 @@ class Sample:
 
     @property
     def order(self) -> list[tuple[str, int]]:
-        """Each learner's participant and number, as they follow one another in `data`."""
+        """Each learner's participant and number, as they follow one another in the batches."""
         return [member for members in self._alike for member in members]
 
     @cached_property
-    def data(self) -> list[Data]:
-        return list(map(self._batched, self._alike))
-
-    def _batched(self, members: list[tuple[str, int]]) -> Data:
-        names = [name for name, _ in members]
-        learners = [self.learners[name][number] for name, number in members]
-        together = batch(
-            [learner.trials for learner in learners],
-            list(map(list(self.learners).index, names)),
-            list(map(self.conditions_of, learners)),
-        )
-        signals = {}
-        for signal, example in self.signals[names[0]].items():
-            own = [
-                self.signals[name][signal].to_numpy()[learner.positions]
-                for name, learner in zip(names, learners, strict=True)
-            ]
-            values, *fixed = (
-                together.arranged([rows[:, at] for rows in own]) for at in range(example.shape[1])
+    def batches(self) -> list[Batch]:
+        return [
+            batch(
+                [self.learners[name][number].trials for name, number in members],
+                [list(self.learners).index(name) for name, _ in members],
+                [self.conditions_of(self.learners[name][number]) for name, number in members],
             )
-            # 1 is harmless inside a logarithm or under a fraction bar.
-            parts = dict(zip(example.columns[1:], np.nan_to_num(fixed, nan=1), strict=True))
-            signals[signal] = Measured(np.nan_to_num(values), ~np.isnan(values), parts)
-        return Data(together, signals)
+            for members in self._alike
+        ]
+
+    @cached_property
+    def data(self) -> Data:
+        places, signals = self._places(), {}
+        for signal in self.signals:
+            with located(f"joint.{signal.name}"):
+                observations, terms = self.observations[signal.name], self.terms[signal.name]
+                signals[signal.name] = measured(signal, observations, terms, places)
+        return Data(self.batches, signals)
+
+    def _places(self) -> list[np.ndarray]:
+        """For each participant's rows, their trial's place among all blocks, laid end to end."""
+        places = {name: np.zeros(len(table.inputs), int) for name, table in self.tables.items()}
+        masks = (real for each in self.batches for real in each.blocks.real)
+        first = 0
+        for (name, number), real in zip(self.order, masks, strict=True):
+            places[name][self.learners[name][number].positions] = first + np.flatnonzero(real)
+            first += real.size
+        return [places[name][table.trial_of_row] for name, table in self.tables.items()]
 
 
 def arrange(
-    events: Mapping[str, pd.DataFrame], rules: TrialRules, model: Model, later: Collection[str] = ()
+    events: Mapping[str, pd.DataFrame],
+    rules: TrialRules,
+    model: Model,
+    series: RegionSeries | None = None,
 ) -> Sample:
-    """Of the signals in `later`, which are still to be measured, only the terms are checked."""
+    """A signal that is not among `series` is a column of the events."""
     check_model(model, len(events))
-    tables, learners, signals = {}, {}, {}
+    series = series or {}
+    signals = signals_of(model, frozenset(series))
+    tables, learners = {}, {}
+    terms: dict[str, list[TermRows]] = {signal.name: [] for signal in signals}
+    observations: dict[str, list[Observations]] = {signal.name: [] for signal in signals}
     for name, rows in events.items():
         with located(name):
             table = tables[name] = trial_table(rows, rules, model)
             learners[name] = scored_learners(table, rules, model)
-            signals[name] = {
-                signal.name: _per_trial(signal, table, learners[name], model, signal.name in later)
-                for signal in signals_of(model)
-            }
-    for signal in signals_of(model):
-        absent = all(own[signal.name].iloc[:, 0].isna().all() for own in signals.values())
-        if absent and signal.name not in later:
-            raise InputError(
-                f"joint.{signal.name}: no scored trial has both this signal and all its terms. "
-                "Check the ROI's coverage, and that the signal's rows belong to trials."
-            )
+        for signal in signals:
+            with located(name), located(f"joint.{signal.name}"):
+                own = term_rows(signal, table, learners[name], model)
+                if signal.name in series:
+                    observed = of_series(signal, series[signal.name].get(name, []), own)
+                else:
+                    observed = of_column(signal, table, own)
+            terms[signal.name].append(own)
+            observations[signal.name].append(observed)
     conditions = sorted({key for own in learners.values() for each in own for key in each.keys})
     if len(conditions) > MOST_CONDITIONS:
         raise InputError(
             f"`by` and `parameters_by` make {len(conditions)} conditions, and a hierarchical fit "
             f"takes {MOST_CONDITIONS}. To restart the learner with each block, use `reset`."
         )
-    return Sample(tables, learners, conditions, signals)
+    return Sample(tables, learners, conditions, signals, terms, observations)
 
 
 def check_model(model: Model, n_participants: int) -> None:
@@ -149,47 +153,3 @@ def check_model(model: Model, n_participants: int) -> None:
             f"a hierarchical fit needs {FEWEST_PARTICIPANTS} participants or more, and there are "
             f"{n_participants}. Use `method: map`."
         )
-
-
-@cache
-def signals_of(model: Model) -> tuple[Signal, ...]:
-    signals = []
-    for name, declared in model.choice.joint.items():
-        with located(f"joint.{name}"):
-            terms = {key: term(text, model.exported) for key, text in declared.terms.items()}
-            offsets = {
-                match_name(key, model.free, "fitted parameter"): sd
-                for key, sd in declared.offsets.items()
-            }
-        signals.append(Signal(name, {INTERCEPT: term("1", ())} | terms, offsets))
-    return tuple(signals)
-
-
-def _per_trial(
-    signal: Signal, table: TrialTable, learners: list[Learner], model: Model, later: bool
-) -> pd.DataFrame:
-    """Terms are read on the row that holds the signal. It is n/a on trials that cannot be used."""
-    parts = dict.fromkeys(part for each in signal.terms.values() for part in each.fixed)
-    with located(f"joint.{signal.name}"):
-        columns = {"": numbers("None" if later else signal.name, table.events)}
-        columns |= {part: numbers(part, table.events) for part in parts}
-    rows = pd.DataFrame(columns).set_axis(table.trial_of_row)
-    held = (table.trial_of_row >= 0) & rows[""].notna().to_numpy()
-    rows = rows[held]
-    if (twice := (rows[""] != rows[""].groupby(level=0).transform("first")).to_numpy()).any():
-        raise InputError(
-            f"{row_place(table.events[held], int(twice.argmax()))}: this trial has a second value "
-            f"of {signal.name}. Keep the signal to one row of each trial."
-        )
-    trials = rows[~rows.index.duplicated()].reindex(table.inputs.index)
-    variables = dict(zip(model.exported, model.variables.values(), strict=True))
-    read = {name for each in signal.terms.values() for name in each.latents}
-    needs = [need for name in read for need in variables[name].needs]
-    usable = trials.notna().all(axis=1).to_numpy(copy=True)
-    for learner in learners:
-        own = learner.trials
-        known = np.all([own.scored, *(own.known[need] for need in needs)], axis=0)
-        usable[learner.positions] &= known[own.real]
-    values = trials[""].where(usable)
-    trials[""] = (values - values.mean()) / values.std()
-    return trials

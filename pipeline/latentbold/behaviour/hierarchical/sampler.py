@@ -27,9 +27,7 @@ WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 class Chains:
     """Each chain has its own stream of random numbers, so `spread` changes no draw."""
 
-    def __init__(
-        self, density: Density, sample: Sequence[Data], sampling: Sampling, spread: Spread
-    ) -> None:
+    def __init__(self, density: Density, sample: Data, sampling: Sampling, spread: Spread) -> None:
         self._name, self._spread = density.model.name, spread
         self._run = partial(_run_chain, density, sample, sampling)
         self._states = (None,) * sampling.chains
@@ -52,7 +50,7 @@ class Chains:
 
 
 def _run_chain(
-    density: Density, sample: Sequence[Data], sampling: Sampling, count: int, chain: int, state: Any
+    density: Density, sample: Data, sampling: Sampling, count: int, chain: int, state: Any
 ) -> tuple[Any, Any]:
     """A chain's state after `count` more iterations, and their draws."""
     gradient, begin, step = _compiled(density, sampling.warmup, sampling.target_accept)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +11,7 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 from latentbold.behaviour.hierarchical.density import Density, Point
-from latentbold.behaviour.hierarchical.sample import signals_of
+from latentbold.behaviour.posterior import difference_name
 from latentbold.errors import InputError, located
 from latentbold.expressions import numbers
 
@@ -61,9 +62,9 @@ def _of_parameters(
         if len(labels) > 1 and name not in density.model.shared:
             each = dict(zip(labels, np.moveaxis(by_condition[..., number], -1, 0), strict=True))
             yield from (Quantity(f"{name}_{label}", "condition", each[label]) for label in labels)
-            for label in labels[1:]:
-                difference = each[label] - each[labels[0]]
-                yield Quantity(f"{name}_{label}_minus_{labels[0]}", "difference", difference)
+            for first, second in combinations(labels, 2):
+                difference = each[second] - each[first]
+                yield Quantity(difference_name(name, first, second), "difference", difference)
     for position, effect in enumerate(density.varying):
         number, contrast = density.effects[effect]
         name = free[number] + f"_contrast{contrast}" * bool(contrast)
@@ -71,7 +72,7 @@ def _of_parameters(
 
 
 def _of_signals(density: Density, points: Any) -> Iterator[Quantity]:
-    for signal in signals_of(density.model):
+    for signal in density.signals:
         group = points.coefficients[signal.name]
         for at, name in enumerate(signal.terms):
             yield Quantity(f"{signal.name}_{name}", "coefficient", group.mean[..., at])

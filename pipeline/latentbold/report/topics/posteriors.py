@@ -28,10 +28,11 @@ from latentbold.report.plots.charts import Strip, StripPanel, strips
 from latentbold.report.results import Results
 from latentbold.report.wording import joined, number, sentences
 from latentbold.study.behaviour import HIERARCHICAL
+from latentbold.study.hierarchical import JointSignal
 
 FOLDER = layout.analysis_dir("hierarchical")
 SAMPLER, PREDICTIVE, SIGNALS = "Convergence", "WAIC and LOO", "Signals of joint models"
-MOST_AUTOCORRELATION = 0.2
+MOST_AUTOCORRELATION, LEAST_PRECISION_KEPT = 0.2, 0.1
 GROUP = {
     "quantity": "Quantity",
     "kind": "Kind",
@@ -106,10 +107,12 @@ def _groups(results: Results) -> Iterator[Part]:
 def _coefficients(results: Results, model: str, rows: pd.DataFrame) -> Iterator[Figure]:
     found, panels = rows.set_index("quantity")[["mean", "ci_low", "ci_high"]], []
     for name, signal in results.study.models[model].joint.items():
-        each = [Strip(term, np.array([]), *found.loc[f"{name}_{term}"]) for term in signal.terms]
+        each = [
+            Strip(term, np.array([]), *found.loc[f"{name}_{term}"]) for term in signal.named_terms
+        ]
         panels.append(StripPanel("Coefficient", each, 0, title=name))
     if panels:
-        caption = "Group means with 95% intervals, in SDs of the signal per unit of the term."
+        caption = "Group means with 95% intervals, in SDs of one trial's signal per unit of term."
         yield Figure(f"coefficients-{model}", caption, partial(strips, panels))
 
 
@@ -168,17 +171,39 @@ def _signals(results: Results) -> Iterator[Part]:
     each = results.table(FOLDER / "signals.tsv", ["signal"])
     if each.empty:
         return
-    totals = {"n_trials": "sum", "n_left_out": "sum", "residual_autocorrelation": "mean"}
+    means = dict.fromkeys(["unit", "precision_kept", "residual_autocorrelation"], "mean")
+    totals = {"n_trials": "sum", "n_left_out": "sum"} | means
     rows = each.groupby(["model", "signal"], sort=False).agg(totals).reset_index()
-    columns = {"model": "Model", "signal": "Signal", "n_trials": "Trials", "n_left_out": "Left out"}
-    columns |= {"residual_autocorrelation": "Residual autocorrelation"}
-    caption = "The likelihood assumes that successive trials' residuals are uncorrelated."
+    columns = {
+        "model": "Model",
+        "signal": "Signal",
+        "n_trials": "Trials",
+        "n_left_out": "Left out",
+        "unit": "SD of one trial",
+        "precision_kept": "Precision kept",
+        "residual_autocorrelation": "Residual autocorrelation",
+    }
+    columns = {key: text for key, text in columns.items() if rows[key].notna().any()}
+    caption = sentences(
+        "unit" in columns
+        and "An ROI's coefficients times the SD of one trial are in the first level's units. "
+        "Precision kept is the share that is left when other events may have any amplitudes.",
+        "residual_autocorrelation" in columns
+        and "For a column, the likelihood assumes that successive residuals are uncorrelated.",
+    )
     yield Section(BEHAVIOUR, SIGNALS, [Table("signals", caption, rows, columns)], folded=True)
     link, sizes = Link(BEHAVIOUR, SIGNALS), rows["residual_autocorrelation"].abs()
     if sizes.max() > MOST_AUTOCORRELATION:
         text = (
             f"Residuals of {some(rows['signal'][sizes > MOST_AUTOCORRELATION])} are autocorrelated "
             f"(|r| up to {number(sizes.max())}), so the joint fit's intervals are approximate."
+        )
+        yield Attention(Severity.CHECK, text, link)
+    if len(crowded := rows[rows["precision_kept"] < LEAST_PRECISION_KEPT]):
+        text = (
+            f"Other events lie so close to that of {some(crowded['signal'])} that under "
+            f"{LEAST_PRECISION_KEPT:.0%} of its precision is kept. To narrow the intervals, say "
+            "what those events follow under the signal's `events`."
         )
         yield Attention(Severity.CHECK, text, link)
     if len(absent := each[each["n_trials"] == 0]):
@@ -189,6 +214,7 @@ def _signals(results: Results) -> Iterator[Part]:
 def _methods(results: Results) -> Iterator[Method]:
     heading, study = "Hierarchical fits", results.study
     rows = results.table(FOLDER / "sampler.tsv").set_index("model")
+    signals = results.table(FOLDER / "signals.tsv", ["signal"]).dropna(subset="unit")
     yield Method(
         heading,
         "Parameters were normal across participants on an unbounded scale, in non-centred form, "
@@ -199,13 +225,7 @@ def _methods(results: Results) -> Iterator[Method]:
     for name, row in rows.iterrows():
         choice, parameters = study.models[str(name)], results.models[str(name)]["parameters"]
         priors = [f"{key}: {p['hierarchy']}" for key, p in parameters.items() if p["fixed"] is None]
-        signals = [
-            f"{key} on {joined(signal.terms.values())}"
-            + "".join(
-                f", with a Normal(0, {sd:g}) offset on {p}" for p, sd in signal.offsets.items()
-            )
-            for key, signal in choice.joint.items()
-        ]
+        of_series = set(signals.loc[signals["model"] == name, "signal"])
         outcome = "converged" if row["converged"] else "did not converge"
         text = sentences(
             f"{name} ran {row['chains']:.0f} chains of {row['warmup']:.0f} tuning and "
@@ -213,9 +233,32 @@ def _methods(results: Results) -> Iterator[Method]:
             f"(largest R-hat {row['max_r_hat']:.3f}, {row['n_divergent']:.0f} divergences).",
             f"Scales and priors were {'; '.join(priors)}.",
             choice.common and f"All participants had the same {joined(choice.common)}.",
-            signals
-            and f"Its likelihood also regressed {'; '.join(signals)}. Signals were standardised "
-            "within participants. Coefficients had Normal(0, 1) means and HalfNormal(0.5) SDs "
-            "across participants, and the noise's SD was HalfNormal(1).",
+            *(
+                _signal_method(key, signal, key in of_series)
+                for key, signal in choice.joint.items()
+            ),
+            of_series
+            and "A series was the ROI's mean, whitened with the first level's noise model and for "
+            "the variation of responses between trials. Confounds, drift, the GLM's modulators and "
+            "each run's mean response to each event were projected out. Every trial of an event "
+            "without terms had an amplitude of its own. Responses were in units of one trial's SD.",
+            choice.joint
+            and "Coefficients had Normal(0, 1) means and HalfNormal(0.5) SDs across participants, "
+            "and the noise's SD was HalfNormal(1).",
         )
         yield Method(heading, text)
+
+
+def _signal_method(name: str, signal: JointSignal, in_series: bool) -> str:
+    terms = joined(
+        f"{text} at the event {event}" if event else text
+        for event, text in signal.named_terms.values()
+    )
+    offsets = "".join(
+        f", with a Normal(0, {sd:g}) offset on {parameter}"
+        for parameter, sd in signal.offsets.items()
+    )
+    if in_series:
+        return f"Its likelihood also explained the series {name} by convolved {terms}{offsets}."
+    standardised = f"{name}, standardised within participants"
+    return f"Its likelihood also regressed {standardised}, on {terms}{offsets}."

@@ -30,7 +30,7 @@ LOG_NORMAL = {
     "social_weight": (2, 0.3),
     "evidence_weight": (1, 0.3),
 }
-# Each region's coefficients, in standard deviations of its measured single-trial amplitudes.
+# Each region's coefficients, in units of `PERCENT_PER_SD`.
 COEFFICIENTS = {
     "vmpfc": {"social": 0, "update": 0.5, "salience": 0.34, "correct": 0},
     "dlpfc": {"social": 0, "magnitude": 0.5, "interaction": 0.04, "correct": 0},
@@ -155,8 +155,11 @@ PARADIGM = Paradigm(
         ),
     ],
     planted=[
-        *findings("feedback.social", "vmpfc", test="conformity"),
+        *findings("feedback.social", "vmpfc", test="parameter"),
         *findings("feedback.social", "tpj"),
     ],
-    null=findings("feedback.social", "dlpfc", "tpj", test="conformity"),
+    null=[
+        *findings("feedback.social", "dlpfc", "tpj", test="parameter"),
+        *findings("feedback.social", "dlpfc", "tpj", test="conformity"),
+    ],
 )

@@ -1,0 +1,194 @@
+"""Hierarchical fits: a joint model's offsets and coefficients, and differences between conditions.
+
+Sampling a thousand joint posteriors would take hours. Their rates therefore come from a Laplace
+approximation of the product's own density, with the parameters' SDs between participants held at
+their true values. A few studies are also sampled in full, and the two answers are compared.
+"""
+
+import jax
+import numpy as np
+import pandas as pd
+from jax.flatten_util import ravel_pytree
+from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, cg
+
+from latentbold.behaviour.hierarchical.density import SHARPNESS, Density
+from latentbold.behaviour.hierarchical.sample import arrange
+from latentbold.behaviour.hierarchical.sampler import Chains
+from latentbold.behaviour.hierarchical.summary import interpret
+from latentbold.behaviour.posterior import difference_name
+from latentbold.dataset.scan import Scan
+from latentbold.glm.design import build_designs
+from latentbold.glm.single_trials import single_trials
+from latentbold.glm.trials import collect_trials
+from latentbold.models.loader import load_model
+from latentbold.study.behaviour import TrialRules
+from latentbold.study.first_level import FirstLevel
+from latentbold.study.glms import Glm
+from latentbold.study.hierarchical import Sampling
+from scenarios import bandit_brains as bandit
+from scenarios.figures import Figure, false_positives, power
+
+N_TRIALS, N_RUNS, N_VOLUMES = 120, 2, 265
+GLM = Glm(events={"choice": {}, "outcome": {"onset": "outcome_onset"}})
+# Responses to 1 s of activity, where the scanner's noise has SD 1.
+MAIN_EFFECT, GAIN, GAIN_SD, TRIAL_SD = 4, 6, 1.5, 2
+PLANTED_OFFSET = 0.5
+ERROR = {"terms": "prediction_error"}
+WITH_OFFSET = ERROR | {"offsets": {"learning_rate": 0.5}}
+Z = 1.96
+
+
+def participant(rng):
+    """Events, and three regions with value at choice: two also have an error at the outcome."""
+    logit, log_sensitivity = rng.normal(bandit.MEANS, bandit.SDS)
+    trials = bandit.timed(rng, bandit.play(rng, logit, log_sensitivity, N_TRIALS), N_RUNS)
+    regions = {}
+    for roi, offset, has_error in [("same", 0, 1), ("faster", PLANTED_OFFSET, 1), ("value", 0, 0)]:
+        value = bandit.chosen_values(trials, logit + offset)
+        followed = np.array([value, has_error * (trials["reward"] - value)])
+        sizes = rng.normal(MAIN_EFFECT + rng.normal(GAIN, GAIN_SD, (2, 1)) * followed, TRIAL_SD)
+        regions[roi] = {
+            run: bandit.series(rng, rows, *sizes[:, rows.index], N_VOLUMES)
+            for run, rows in trials.groupby("run_id")
+        }
+    scans, settings = [Scan(run, bandit.TR, N_VOLUMES) for run in regions["same"]], FirstLevel()
+    found = collect_trials(GLM, trials, scans)
+    designs = build_designs(found, scans, GLM, settings)
+    return trials, single_trials(GLM, "outcome", trials, found, designs, regions, settings)[1]
+
+
+class Studies:
+    """Groups drawn from a pool of participants, for one joint model of one region."""
+
+    def __init__(self, pool, roi, signal, size):
+        model = load_model({"model": "rescorla_wagner", "joint": {"roi": signal}})
+        events = {str(number): trials for number, (trials, _) in enumerate(pool)}
+        series = {name: regions[roi] for name, (_, regions) in zip(events, pool, strict=True)}
+        self.data = arrange(events, TrialRules(), model, {"roi": series}).data
+        self.density, self.n_pooled = Density(model, size, 1, frozenset({"roi"})), len(pool)
+        tested = "learning_rate_offset" if "offsets" in signal else "prediction_error"
+        self.quantity = f"roi_{tested}"
+
+        start = self.density.start(np.random.default_rng(0))
+        del start["sds"]
+        sds = np.log(np.expm1(SHARPNESS * bandit.SDS / self.density.spreads)) / SHARPNESS
+        self.start, unravel = ravel_pytree(start)
+
+        def potential(x, data):
+            return self.density.potential(unravel(x) | {"sds": sds}, data)
+
+        def quantity(x):
+            point = self.density.point(unravel(x) | {"sds": sds})
+            return (
+                point.offsets["roi"] if "offsets" in signal else point.coefficients["roi"].mean
+            )[0]
+
+        # The quantity is one coordinate, scaled.
+        self.weights = np.asarray(jax.jit(jax.grad(quantity))(self.start))
+        self.gradient = jax.jit(jax.value_and_grad(potential))
+
+    def drawn(self, rng):
+        chosen = rng.choice(self.n_pooled, self.density.n_participants, replace=False)
+        return jax.device_put(self.data.of(np.sort(chosen)))
+
+    def laplace(self, data):
+        """The quantity's value at the mode, and its SD from the curvature there."""
+
+        def at(x):
+            return jax.device_get(self.gradient(x, data))
+
+        mode = minimize(at, self.start, jac=True, method="L-BFGS-B", tol=1e-8)
+
+        def curvature(direction):
+            step = 1e-6 / np.linalg.norm(direction)
+            return (at(mode.x + step * direction)[1] - mode.jac) / step
+
+        hessian = LinearOperator((len(mode.x),) * 2, curvature, dtype=float)
+        variance = self.weights @ cg(hessian, self.weights, rtol=0.01)[0]
+        return self.weights @ mode.x, np.sqrt(variance)
+
+    def estimates(self, rng, n_studies):
+        return np.transpose([self.laplace(self.drawn(rng)) for _ in range(n_studies)])
+
+
+def sampled(density, data, conditions, sampling):
+    """Each group quantity's draws from the product's sampler."""
+    positions = Chains(density, data, sampling, map).extend(sampling.draws)["position"]
+    return {each.name: each.draws for each in interpret(density, conditions, positions)[2]}
+
+
+def joint_models(effort):
+    """Groups of 48 with gaps of 2 to 4 s. The study file names only the error at the outcome."""
+    rng, n = np.random.default_rng(6), max(round(1000 * effort), 20)
+    size = 48 if effort > 0.1 else 12
+    pool = [participant(rng) for _ in range(max(n, 5 * size))]
+
+    def recovered(case, means, sds, truth):
+        # The pool has an error of its own, which no number of groups drawn from it removes.
+        margin = 3 * sds.mean() * np.sqrt(size / len(pool) + 1 / len(means))
+        kind = f"mean offset, where the truth is {truth:g}"
+        return Figure(case, kind, means.mean(), len(means), truth - margin, truth + margin)
+
+    same = Studies(pool, "same", WITH_OFFSET, size)
+    means, sds = same.estimates(rng, n)
+    case = "A region learns at the behavioural rate; its offset is tested"
+    yield false_positives(case, np.abs(means) > Z * sds)
+    yield recovered(case, means, sds, 0)
+    if n_sampled := round(4 * effort):
+        yield from _against_the_sampler(same, rng, n_sampled)
+
+    means, sds = Studies(pool, "value", ERROR, size).estimates(rng, n)
+    case = "A region codes value at choice; an error at the outcome is tested"
+    yield false_positives(case, np.abs(means) > Z * sds)
+
+    means, sds = Studies(pool, "faster", WITH_OFFSET, size).estimates(rng, n // 5)
+    case = f"A region's rate is {PLANTED_OFFSET} logits above the behavioural one"
+    yield recovered(case, means, sds, PLANTED_OFFSET)
+    if size == 48:
+        yield power(case, means > Z * sds, 0.8)
+
+
+def _against_the_sampler(studies, rng, n):
+    gaps, ratios = [], []
+    for data in (studies.drawn(rng) for _ in range(n)):
+        mean, sd = studies.laplace(data)
+        draws = sampled(studies.density, data, [()], Sampling(chains=2, draws=400))[
+            studies.quantity
+        ]
+        gaps.append(abs(mean - draws.mean()) / draws.std())
+        ratios.append(sd / draws.std())
+    case = "The offset's Laplace approximation against the sampler"
+    yield Figure(case, "largest gap between means, in SDs", max(gaps), n, 0, 0.25)
+    yield Figure(case, "ratio of SDs", np.mean(ratios), n, 0.9, 1.1)
+
+
+def conditions_of_hierarchical_fits(effort):
+    """Groups of 24 play two conditions, and the posterior of the group's difference is read.
+
+    The product's sampler runs for every study, with two short chains.
+    """
+    rng, model, rules = (
+        np.random.default_rng(2),
+        load_model("rescorla_wagner"),
+        TrialRules(by="cue"),
+    )
+    density, sampling = Density(model, 24, 2), Sampling(chains=2, warmup=80, draws=70)
+
+    def found(gap):
+        """For each parameter, whether the 95% interval of its difference excludes 0."""
+        events = {}
+        for name, (logit, sensitivity) in enumerate(rng.normal(bandit.MEANS, bandit.SDS, (24, 2))):
+            a, b = (bandit.play(rng, logit + each, sensitivity, 60) for each in (0, gap))
+            events[str(name)] = pd.concat([a.assign(cue="a"), b.assign(cue="b")], ignore_index=True)
+        sample = arrange(events, rules, model)
+        draws = sampled(density, sample.data, sample.conditions, sampling)
+        differences = [draws[difference_name(name, "a", "b")] for name in model.free]
+        # The quantiles of so few draws would be noisier than their mean and SD.
+        return [abs(each.mean()) > Z * each.std() for each in differences]
+
+    null = np.transpose([found(0) for _ in range(max(round(400 * effort), 3))])
+    for name, rejected in zip(model.free, null, strict=True):
+        yield false_positives(f"Conditions do not differ; {name} is tested", rejected)
+    planted = [found(1)[0] for _ in range(max(round(40 * effort), 2))]
+    yield power("Learning rates differ by 1 logit between conditions", planted, 0.8)

@@ -1,0 +1,165 @@
+"""The likelihood of a region's series, against dense algebra on its volumes."""
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import linalg, optimize, stats
+
+from latentbold.behaviour.hierarchical.density import Density
+from latentbold.behaviour.hierarchical.measured import units_of
+from latentbold.behaviour.hierarchical.predictions import predictions
+from latentbold.behaviour.hierarchical.sample import arrange
+from latentbold.behaviour.latents import latents_at
+from latentbold.dataset.scan import Scan
+from latentbold.errors import InputError
+from latentbold.glm.convolution import Timeline
+from latentbold.glm.design import build_designs
+from latentbold.glm.single_trials import single_trials
+from latentbold.glm.trials import collect_trials
+from latentbold.models.loader import load_model
+from latentbold.study.behaviour import TrialRules
+from latentbold.study.first_level import FirstLevel
+from latentbold.study.glms import Glm
+
+SCAN, SETTINGS = Scan("run-1", 2, 170), FirstLevel(noise_model="ols")
+EVENTS = {"choice": {"by": "kind"}, "outcome": {"onset": "later"}}
+
+
+def responses(onsets):
+    timeline, one = Timeline(SCAN, SETTINGS.hrf), np.ones(1)
+    return np.transpose([timeline.bold(timeline.stimulus(t * one, one, one)) for t in onsets])
+
+
+@pytest.fixture
+def people(rng):
+    def person(n):
+        onsets = 10.0 * np.arange(n) + rng.uniform(2, 4, n)
+        trials = {
+            "onset": onsets,
+            "later": onsets + rng.uniform(3, 5, n),
+            "chosen": rng.integers(2, size=n),
+            "reward": rng.normal(size=n),
+            "kind": rng.choice(["a", "b"], n),
+            "rt": rng.uniform(0.4, 1, n),
+        }
+        bold = responses(trials["later"]) @ rng.normal(3, 8, n) + rng.normal(size=SCAN.n_volumes)
+        return pd.DataFrame(trials).assign(run_id=SCAN.name, duration=1, session=1), bold
+
+    return {"a": person(30), "b": person(26), "c": person(28)}
+
+
+def arranged(people, signal, events=EVENTS, **rules):
+    glm, series = Glm(events=events), {}
+    for name, (rows, bold) in people.items():
+        trials = collect_trials(glm, rows, [SCAN])
+        designs, regions = build_designs(trials, [SCAN], glm, SETTINGS), {"": {SCAN.name: bold}}
+        series[name] = single_trials(glm, "outcome", rows, trials, designs, regions, SETTINGS)[1][
+            ""
+        ]
+    model = load_model({"model": "rescorla_wagner", "joint": {"roi": signal}})
+    tables = {name: rows for name, (rows, _) in people.items()}
+    sample = arrange(tables, TrialRules(**rules), model, {"roi": series})
+    return sample, Density(model, len(people), len(sample.conditions), frozenset({"roi"}))
+
+
+def test_observations_equal_generalised_least_squares_on_the_volumes(people):
+    people = {name: (rows.drop(columns="rt"), bold) for name, (rows, bold) in people.items()}
+    sample, _ = arranged(people, {"terms": "prediction_error"}, scored="onset > 50")
+    (rows, bold), found = people["a"], sample.observations["roi"][0]
+    glm = Glm(events=EVENTS)
+    [design] = build_designs(collect_trials(glm, rows, [SCAN]), [SCAN], glm, SETTINGS)
+    outcomes, scored = responses(rows.later), (rows.onset > 50).to_numpy()
+    free = np.c_[design.matrix, responses(rows.onset), outcomes[:, ~scored]]
+    left = linalg.null_space(free.T, rcond=1e-9)
+    x, y = left.T @ outcomes[:, scored], left.T @ bold
+
+    def covariance(logs):
+        return np.exp(logs[0]) * np.eye(len(y)) + np.exp(logs[1]) * x @ x.T
+
+    best = optimize.minimize(
+        lambda v: -stats.multivariate_normal.logpdf(y, cov=covariance(v)), [0, 4]
+    )
+    weighted, [mixing] = np.linalg.solve(covariance(best.x), x), found.mixing
+    assert list(found.rows[0]) == list(np.flatnonzero(scored))
+    np.testing.assert_allclose(mixing @ mixing.T, x.T @ weighted, atol=1e-4 * mixing.max() ** 2)
+    np.testing.assert_allclose(mixing @ found.values[0], y @ weighted, atol=1e-3 * mixing.max())
+
+
+def test_the_likelihood_joins_each_participants_learners_and_events(people, rng):
+    signal = {
+        "terms": ["reward", {"size": "abs(prediction_error) * rt"}],
+        "events": {"Choice": "chosen_value"},
+        "offsets": {"learning_rate": 1},
+    }
+    sample, density = arranged(people, signal, by="kind", scored="reward < 1.2")
+    position = density.start(rng)
+    point, units = (
+        jax.jit(density.point)(position),
+        units_of(*sample.signals, sample.observations["roi"]),
+    )
+    group, shift = point.coefficients["roi"], np.array([point.offsets["roi"][0], 0])
+    rules, expected = TrialRules(by="kind", scored="reward < 1.2"), float(point.log_prior)
+    for name, own, seen in zip(people, point.own, sample.observations["roi"], strict=True):
+        chosen, followed = (
+            latents_at(
+                people[name][0],
+                rules,
+                density.model,
+                name,
+                dict(zip(sample.conditions, v, strict=True)),
+            )
+            for v in (np.asarray(density.values(x)) for x in (own, own + shift))
+        )
+        rows, event = followed.iloc[seen.rows[0]], seen.events[0]
+        terms = np.c_[rows.reward, rows.prediction_error.abs() * rows.rt, rows.chosen_value]
+        x = seen.mixing[0].T @ (terms * units[[0, 0, 1]] * np.equal.outer(event, [0, 0, 1]))
+        covariance = (x * group.sd**2) @ x.T + group.noise**2 * np.eye(len(x))
+        expected += stats.multivariate_normal.logpdf(seen.values[0], x @ group.mean, covariance)
+        expected += chosen.trial_log_likelihood.sum()
+    potential = float(jax.jit(density.potential)(position, sample.data))
+    assert -potential == pytest.approx(expected, rel=1e-10)
+
+
+def test_a_trials_score_is_the_density_of_its_amplitude_given_the_others(people, rng):
+    sample, density = arranged(people, {"terms": "reward"})
+    position = density.start(rng) | {"signal roi": np.array([0.9, 0.4, -9])}  # no spread
+    point = jax.jit(density.point)(position)
+    found = list(predictions(density, jax.tree.map(lambda x: x[None, None], point), sample.data))[1]
+    seen, group = sample.observations["roi"][1], point.coefficients["roi"]
+    x = seen.mixing[0].T * units_of(*sample.signals, sample.observations["roi"])
+    errors = seen.values[0] - x @ people["b"][0].reward * group.mean[0]
+    amplitude, sd = np.linalg.lstsq(x[:, [5]], errors)[0], group.noise / np.linalg.norm(x[:, 5])
+    np.testing.assert_allclose(found.signals["roi"][0, 5], stats.norm.logpdf(amplitude, scale=sd))
+
+
+def test_nothing_at_another_event_can_pass_for_a_term(people, rng):
+    def pull(people):
+        seen = arranged(people, {"terms": "prediction_error"})[0].observations["roi"][0]
+        return seen.mixing[0] @ seen.values[0]
+
+    rows, bold = people["a"]
+    louder = bold + responses(rows.onset) @ rng.normal(0, 20, len(rows))
+    np.testing.assert_allclose(pull(people | {"a": (rows, louder)}), pull(people), atol=1e-4)
+
+
+def test_a_modulator_of_the_glm_is_nuisance_unless_it_is_a_term(people):
+    # Like response time, this one weights the very trials that the terms do.
+    events = EVENTS | {"again": {"onset": "later", "modulators": "rt"}}
+    for term, kept in {"rt": True, "reward": False}.items():
+        signal = {"terms": term, "events": {"again": []}}
+        seen = arranged(people, signal, events)[0].observations["roi"][0]
+        rt = people["a"][0].rt.to_numpy()[seen.rows[0]] * (seen.events[0] == 0)
+        assert (np.linalg.norm(rt @ seen.mixing[0]) > 1e-6) == kept
+
+
+@pytest.mark.parametrize(
+    ("terms", "events", "words"),
+    [
+        ("session", EVENTS, "joint.roi: the term 'session' never varies within a run"),
+        ("reward", EVENTS | {"twin": {"onset": "later"}}, "joint.roi: .*another event at the same"),
+    ],
+)
+def test_what_the_series_cannot_tell_is_refused(people, terms, events, words):
+    with pytest.raises(InputError, match=words):
+        _ = arranged(people, {"terms": terms}, events)[0].data
