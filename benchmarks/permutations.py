@@ -65,7 +65,7 @@ def compare_speed(mask, maps):
         return Stack(np.array([volume[mask] for volume in maps]), mask, AFFINE, mask, {}, [])
 
     def ours(draws, tfce):
-        analyse(stack(), design, Group(permutations=draws, tfce=tfce))
+        analyse([stack()], design, Group(permutations=draws, tfce=tfce))
 
     def theirs(draws, tfce):
         non_parametric_inference(

@@ -24,6 +24,10 @@ def fit_dir(model: str, participant: str) -> Path:
     return BEHAVIOUR / model / participant
 
 
+def fit_record(model: str, participant: str) -> Path:
+    return fit_dir(model, participant) / f"{participant}_fit.json"
+
+
 def latent_events(model: str, participant: str) -> Path:
     """All of a participant's events, with the model's latent variables added."""
     return fit_dir(model, participant) / f"{participant}_events.tsv"
@@ -81,9 +85,10 @@ def first_level_mask(glm: str, participant: str) -> Path:
     return first_level_dir(glm, participant) / f"{participant}_desc-analysed_mask.nii.gz"
 
 
-def first_level_map(glm: str, participant: str, contrast: str, stat: str) -> Path:
+def first_level_map(glm: str, participant: str, contrast: str, stat: str, desc: str = "") -> Path:
     """Absent when none of the participant's runs can estimate the contrast."""
-    name = f"{participant}_contrast-{contrast}_stat-{stat}_statmap.nii.gz"
+    label = f"_desc-{desc}" if desc else ""
+    name = f"{participant}_contrast-{contrast}{label}_stat-{stat}_statmap.nii.gz"
     return first_level_dir(glm, participant) / name
 
 

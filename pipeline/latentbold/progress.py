@@ -26,3 +26,8 @@ def tracked(items: Iterable[Item], what: str, total: int) -> Iterator[Item]:
             left = (now - started) * (total - done) / done
             logger.info("%s: %d of %d, about %.0f s left", what, done, total, left)
             last_line = now
+
+
+def announce(message: str) -> None:
+    """Say in the terminal, as well as in the job's log, what a user must not miss."""
+    logger.warning("%s", message)

@@ -139,7 +139,7 @@ def test_a_ppi_keeps_the_task_and_adds_the_seed(runs):
         read_table(design_file(folder, runs[0].stem))
     )
     kinds = read_table(table_file(folder, "sub-01", "regressors"))["kind"]
-    assert set(kinds) == {"main", "modulator", "ppi", "seed"}
+    assert set(kinds) == {"main", "modulator", "ppi", "seed", "derivative"}
     assert np.isfinite(result("c", "z")).all()
     regressors.run(**arguments(runs, glm))
     early = read_table(table_file(layout.designs_dir("g", "sub-01"), "sub-01", "contrasts"))

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from pydantic import validate_call
 from latentbold import layout
 from latentbold.dataset.images import save_map
 from latentbold.glm.outputs import table_file
+from latentbold.glm.sidecars import Sidecar
 from latentbold.stages import group, roi
 from latentbold.study.group import Group
 from latentbold.tables import read_table
@@ -37,9 +40,13 @@ class FirstLevels:
             for participant, volume in zip(self.participants, maps, strict=True):
                 self.save(glm, participant, contrast, volume, self.affine)
 
-    def save(self, glm, participant, contrast, volume, affine):
+    def save(self, glm, participant, contrast, volume, affine, companions=()):
         save_map(layout.first_level_mask(glm, participant), np.ones(volume.shape, bool), affine)
-        save_map(layout.first_level_map(glm, participant, contrast, "effect"), volume, affine)
+        path = partial(layout.first_level_map, glm, participant, contrast, "effect")
+        save_map(path(), volume, affine)
+        for companion, values in companions:
+            save_map(path(companion.desc), values, affine)
+        Sidecar(units="%", companions=[companion for companion, _ in companions]).write(path())
 
     def make_inestimable(self, glm, participant, contrast):
         layout.first_level_map(glm, participant, contrast, "effect").unlink(missing_ok=True)

@@ -23,7 +23,9 @@ def test_planted_effect_reaches_maps_and_tables(study):
     maps = study.noise() + 3 * study.blob
     maps[0, 0] = np.nan
     study.add("main", value=maps)
-    summary = study.run_group("main", {"ball": BALL}, small_volumes=["Ball"], tfce=True)
+    summary = study.run_group(
+        "main", {"ball": BALL}, small_volumes=["Ball"], tfce=True, correct_skew=False
+    )
     theirs = stats.ttest_1samp(maps[:, 1:], 0)
     np.testing.assert_allclose(group_map("t")[1:], theirs.statistic, atol=1e-4)
     q = stats.false_discovery_control(theirs.pvalue, axis=None)
@@ -94,15 +96,23 @@ def test_a_contrast_that_few_can_estimate_does_not_stop_the_rest(study):
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("test", "cause"),
     [
-        ({"tests": {"both": {"design": "a + b", "contrast": "a"}}}, "both.*rank-deficient"),
-        ({"tests": {"few": {"design": "a", "where": "a < 2"}}}, "few.*too few participants: 2"),
-        ({"small_volumes": ["far"]}, "mean.*small volume 'far' is empty"),
+        ({"design": "a + b", "contrast": "a"}, "rank-deficient"),
+        ({"design": "a", "where": "a < 2"}, "too few participants: 2"),
     ],
 )
-def test_impossible_tests_name_the_test_and_cause(study, settings, message):
+def test_an_impossible_test_says_why_and_costs_no_other(study, test, cause, caplog):
     study.add("main", value=study.noise())
     study.describe(a=np.arange(12), b=2 * np.arange(12))
-    with pytest.raises(InputError, match=message):
-        study.run_group("main", {"far": {"sphere": [50, 50, 50], "radius": 4}}, **settings)
+    tests = {"bad": test, "good": {"design": "a"}}
+    maps, (_, rois) = study.run_group("main", tests=tests), study.run_roi({"ball": BALL}, **tests)
+    assert maps["clusters"].notna().tolist() == rois["p"].notna().tolist() == [True, False, True]
+    assert cause in maps["notes"].iloc[1] and cause in rois["notes"].iloc[1]
+    assert [cause in x and "group.tests.bad" in x for x in caplog.messages] == [True, True]
+
+
+def test_an_empty_small_volume_is_refused(study):
+    study.add("main", value=study.noise())
+    with pytest.raises(InputError, match=r"mean.*small volume 'far' is empty"):
+        study.run_group("main", {"far": {"sphere": [90, 90, 90], "radius": 5}}, small_volumes="far")

@@ -14,6 +14,7 @@ from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, located, suggestion
 from latentbold.expressions import columns_used, evaluate, holds
 from latentbold.glm.contrasts import parse_contrast
+from latentbold.glm.response_time import RESPONSE_TIME, response_time_of
 from latentbold.glm.rows import levels
 from latentbold.glm.trials import (
     MISSED,
@@ -24,11 +25,16 @@ from latentbold.glm.trials import (
     identifier,
     regressor_name,
 )
+from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Event, Glm
 
 
 def check_glm(
-    glm: Glm, events: pd.DataFrame, scans: Sequence[Scan], latent_names: Collection[str] = ()
+    glm: Glm,
+    events: pd.DataFrame,
+    scans: Sequence[Scan],
+    latent_names: Collection[str] = (),
+    settings: FirstLevel = FirstLevel(),  # noqa: B008
 ) -> list[str]:
     """What is wrong with the GLM's events for one participant. See also `check_contrasts`."""
     columns = _Columns(glm, events, latent_names)
@@ -43,7 +49,8 @@ def check_glm(
                     if part := columns.known_part(event):
                         known[name] = part
                         table = _with_possible_misses(part, table) if glm.model else table
-            collect_trials(glm.model_copy(update={"events": known, "missed": missed}), table, scans)
+            known_glm = glm.model_copy(update={"events": known, "missed": missed})
+            collect_trials(known_glm, table, scans, settings)
         except InputError as error:
             return [str(error)]
         return []
@@ -61,7 +68,12 @@ def _with_possible_misses(event: Event, events: pd.DataFrame) -> pd.DataFrame:
     return events.assign(**{MISSED_RESPONSE: undecided | (events.get(MISSED_RESPONSE) == 1)})
 
 
-def regressor_names(glm: Glm, events: pd.DataFrame, latent_names: Collection[str] = ()) -> set[str]:
+def regressor_names(
+    glm: Glm,
+    events: pd.DataFrame,
+    latent_names: Collection[str] = (),
+    settings: FirstLevel = FirstLevel(),  # noqa: B008
+) -> set[str]:
     """The regressors that one participant can have, with * for levels that are not yet known."""
     columns = _Columns(glm, events, latent_names)
     names = set()
@@ -75,6 +87,9 @@ def regressor_names(glm: Glm, events: pd.DataFrame, latent_names: Collection[str
         names |= conditions
         for modulator, _ in event.named_modulators:
             names |= {f"{condition}_{identifier(modulator)}" for condition in conditions}
+        timed = response_time_of(events.columns, settings.response_time)
+        if conditions and timed and not any(text == timed for _, text in event.named_modulators):
+            names.add(regressor_name(name, RESPONSE_TIME))
         if conditions and (glm.model or glm.missed):
             names.add(regressor_name(name, MISSED))
     return names | {SEED, *(PPI_PREFIX + name for name in names)} if glm.ppi else names

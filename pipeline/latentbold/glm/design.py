@@ -1,17 +1,16 @@
 """One run's design matrix: task regressors, any PPI terms, confounds, spikes and drift."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from nilearn.signal import create_cosine_drift
 
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError
 from latentbold.glm.convolution import Timeline
-from latentbold.glm.ppi import interactions
+from latentbold.glm.ppi import derivatives, interactions
 from latentbold.glm.subspace import FEWEST_DOF, RANK_TOLERANCE, Subspace
 from latentbold.glm.trials import Regressor, Trials
 from latentbold.study.first_level import FirstLevel
@@ -26,6 +25,8 @@ class Design:
     task: dict[str, np.ndarray]
     confounds: dict[str, np.ndarray]
     drift: dict[str, np.ndarray]
+    regressors: dict[str, Regressor] = field(default_factory=dict)
+    """The trials behind each task column that was convolved from any."""
 
     @cached_property
     def matrix(self) -> pd.DataFrame:
@@ -58,10 +59,12 @@ def build_designs(
         stimuli = _stimuli(regressors, timeline, orthogonalise=bool(glm.orthogonalise))
         design = _with_nuisance(scan, settings)
         _add(design, {name: timeline.bold(stimulus) for name, stimulus in stimuli.items()})
+        design.regressors.update({r.name: r for r in regressors if r.name in stimuli})
         if glm.ppi and seeds and design.nuisance.dof >= FEWEST_DOF:
             _add(
                 design, interactions(seeds[scan.name], stimuli, design.nuisance, timeline, glm.ppi)
             )
+            _add(design, derivatives(stimuli, timeline))
         designs.append(design)
     return designs
 
@@ -72,8 +75,11 @@ def _with_nuisance(scan: Scan, settings: FirstLevel) -> Design:
     spikes = {f"spike_{volume:03d}": 1.0 * (volumes == volume) for volume in scan.censored}
     drift = scan.cosines
     if not drift and settings.high_pass_s:
-        cosines = create_cosine_drift(1 / settings.high_pass_s, scan.times)[:, :-1]
-        drift = {f"drift_{order}": cosine for order, cosine in enumerate(cosines.T, start=1)}
+        # As nilearn's cosines, but in time, which also suits unevenly spaced volumes.
+        length = scan.n_volumes * scan.tr
+        phase = np.pi * (scan.times - scan.times[0] + scan.tr / 2) / length
+        orders = range(1, min(scan.n_volumes - 1, int(2 * length / settings.high_pass_s)) + 1)
+        drift = {f"drift_{k}": np.sqrt(2 / scan.n_volumes) * np.cos(k * phase) for k in orders}
     return Design(scan, {}, confounds | spikes, drift | {"constant": np.ones(scan.n_volumes)})
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from latentbold.glm.design import Design
 from latentbold.glm.estimability import Plan
+from latentbold.glm.ppi import DERIVATIVES
 from latentbold.glm.subspace import Subspace
 from latentbold.glm.trials import PPI_PREFIX, SEED, Trials
 
@@ -39,12 +40,15 @@ def run_table(designs: Sequence[Design], trials: Trials) -> pd.DataFrame:
             "run_id": scan.name,
             "tr": scan.tr,
             "start_time": scan.start_time,
+            "timed_by": scan.timed_by,
+            "evenly_spaced": scan.volume_onsets is None,
             "n_volumes": scan.n_volumes,
             "n_non_steady": scan.n_non_steady,
             "n_censored": len(scan.censored),
             "mean_fd": scan.mean_fd,
             "drift": "fmriprep" if scan.cosines else "own" if len(design.drift) > 1 else "none",
             "dof": design.space.dof,
+            "response_time": trials.response_time,
         }
         for reason in ("outside", "duplicated", "without_onset"):
             row[f"n_trials_{reason}"] = trials.left_out[scan.name, reason]
@@ -62,10 +66,19 @@ def regressor_table(designs: Sequence[Design], trials: Trials) -> pd.DataFrame:
             if r.run == design.scan.name
         }
         if SEED in design.task and SEED not in described:
-            described |= {
-                PPI_PREFIX + name: (PPI_PREFIX + condition, "ppi", *counts)
+            derivatives = {
+                name + suffix: (condition, "derivative", *counts)
                 for name, (condition, _, *counts) in described.items()
-            } | {SEED: (SEED, "seed", np.nan, 0, np.nan)}
+                for suffix in DERIVATIVES
+            }
+            described |= (
+                derivatives
+                | {
+                    PPI_PREFIX + name: (PPI_PREFIX + condition, "ppi", *counts)
+                    for name, (condition, _, *counts) in described.items()
+                }
+                | {SEED: (SEED, "seed", np.nan, 0, np.nan)}
+            )
         for name, facts in described.items():
             lost = [_variance_lost(design.task.get(name), by) for by in (drift, design.nuisance)]
             rows.append((design.scan.name, name, name in design.task, *facts, *lost))

@@ -16,6 +16,7 @@ NOISIEST_RUN = 100
 
 # By run, weights of the design's orthonormal basis.
 Part = dict[str, np.ndarray]
+Weights = dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,30 @@ class Plan:
 
 
 def plan_contrasts(contrasts: dict[str, str], designs: Sequence[Design]) -> dict[str, Plan]:
+    weights = contrast_weights(contrasts, designs)
+    return {name: plan_weights(each, designs) for name, each in weights.items()}
+
+
+def contrast_weights(contrasts: dict[str, str], designs: Sequence[Design]) -> dict[str, Weights]:
+    """Each contrast's weights, by the names that the designs use."""
     regressors = [name for design in designs for name in design.task]
-    plans = {}
+    weights = {}
     for name, expression in contrasts.items():
         with located(f"contrasts.{name}"):
-            plans[name] = _plan(respelt(parse_contrast(expression), regressors), designs)
-    return plans
+            weights[name] = respelt(parse_contrast(expression), regressors)
+    return weights
 
 
-def _plan(weights: dict[str, float], designs: Sequence[Design]) -> Plan:
-    whole, reasons = _over_runs(weights, designs)
+def plan_weights(weights: Weights, designs: Sequence[Design]) -> Plan:
+    common = _common_response_time(weights, designs)
+    whole, reasons = _over_runs(weights, designs, common)
     pieces, parts = [weights], [whole]
     if not whole:
         together: dict[tuple[bool, ...], dict[str, float]] = {}
         for name, weight in weights.items():
             together.setdefault(tuple(name in d.task for d in designs), {})[name] = weight
         pieces = list(together.values())
-        parts = [_over_runs(piece, designs)[0] for piece in pieces]
+        parts = [_over_runs(piece, designs, common)[0] for piece in pieces]
         if not all(parts):
             return Plan([], reasons)
 
@@ -67,10 +75,44 @@ def _plan(weights: dict[str, float], designs: Sequence[Design]) -> Plan:
     return Plan(parts, reasons, vif=actual / ideal)
 
 
-def _over_runs(weights: dict[str, float], designs: Sequence[Design]) -> tuple[Part, dict[str, str]]:
+def _common_response_time(weights: Weights, designs: Sequence[Design]) -> float | None:
+    """The response time at which to compare conditions; None if the contrast compares none.
+
+    Main effects are estimated at their own trials' mean time. That is not the same for separate
+    events, for different runs, or for levels that each have their own slope.
+    """
+    found = [
+        (weights[name], regressor.adjustment)
+        for design in designs
+        for name, regressor in design.regressors.items()
+        if name in weights and regressor.adjustment
+    ]
+    signs = {weight > 0 for weight, _ in found}
+    if len(signs) < 2 or len({each.variable.casefold() for _, each in found}) > 1:
+        return None
+    return float(np.average([x.centre for _, x in found], weights=[abs(w) for w, _ in found]))
+
+
+def _at_response_time(weights: Weights, design: Design, time: float | None) -> Weights:
+    """The same contrast, with each condition moved along its slope to this response time."""
+    if time is None:
+        return weights
+    moved = dict(weights)
+    for name in filter(design.regressors.__contains__, weights):
+        adjustment = design.regressors[name].adjustment
+        if adjustment and (slope := design.regressors.get(adjustment.regressor)):
+            distance = (time - adjustment.centre) / slope.unit
+            moved[slope.name] = moved.get(slope.name, 0) + weights[name] * distance
+    return moved
+
+
+def _over_runs(
+    weights: Weights, designs: Sequence[Design], response_time: float | None
+) -> tuple[Part, dict[str, str]]:
     part, reasons = {}, {}
     for design in designs:
-        run, vector = design.scan.name, design.vector(weights)
+        run = design.scan.name
+        vector = design.vector(_at_response_time(weights, design, response_time))
         if absent := [name for name in weights if name not in design.task]:
             reasons[run] = f"no trials or no variation for {listing(absent, 4)}"
         elif design.space.dof < FEWEST_DOF:

@@ -56,12 +56,18 @@ class ParticipantFit:
             return np.nan
         return float(np.median(np.array([noise.lag_one for noise in fit.noises])[fit.bins]))
 
+    def effect(self, contrast: str) -> np.ndarray | None:
+        """The effect alone; None if no run can estimate it."""
+        shares = self._shares(contrast)
+        weighted = [share * self._fits[run].effects[row] for run, row, share in shares]
+        return np.sum(weighted, axis=0) if weighted else None
+
     def maps(self, contrast: str) -> dict[str, np.ndarray]:
         """The effect, its variance, and z, for a contrast whose plan has parts."""
         shares = list(self._shares(contrast))
-        effect, variance = np.zeros((2, self.mask.sum()))
+        effect, variance = self.effect(contrast), np.zeros(self.mask.sum())
+        assert effect is not None
         for run, row, share in shares:
-            effect += share * self._fits[run].effects[row]
             for other_run, other_row, other_share in shares:
                 if other_run == run:
                     variance += share * other_share * self._fits[run].covariance(row, other_row)

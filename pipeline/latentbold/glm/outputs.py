@@ -15,18 +15,22 @@ COLUMNS = {
     "n_runs_omitted": "The number of runs that cannot estimate it.",
     "runs_omitted": "Those runs, each with the reason.",
     "across_runs": "1 if no run can estimate it alone, so that it compares different runs.",
-    "tr": "Repetition time, in seconds.",
+    "tr": "Repetition time, in seconds; with VolumeTiming, the mean spacing.",
     "start_time": "The time that the first volume stands for, in seconds.",
+    "timed_by": "What gave start_time: the study's start_time, the sidecar's StartTime, the mean "
+    "of SliceTiming, or the acquisition's midpoint.",
+    "evenly_spaced": "0 if volumes were timed by VolumeTiming.",
     "n_volumes": "Volumes in the run.",
     "n_non_steady": "Non-steady-state volumes.",
     "n_censored": "Volumes with a spike regressor, the non-steady ones included.",
     "mean_fd": "Mean framewise displacement, in mm.",
     "drift": "Whose cosines model drift: fmriprep, own or none.",
     "dof": "Residual degrees of freedom.",
+    "response_time": "The column of response times; n/a if there is none, or none is wanted.",
     "n_trials_outside": "Rows left out because they lie outside the scan.",
     "n_trials_duplicated": "Rows left out because they repeat another in the same regressor.",
     "n_trials_without_onset": "Rows left out because their onset is n/a.",
-    "units": "Of the effects: percent signal change, or arbitrary if the images had no mean.",
+    "units": "Of the series: percent signal change, or arbitrary if the images had no mean.",
     "tsnr": "Median temporal signal-to-noise ratio, before smoothing and filtering.",
     "n_voxels": "Usable voxels of the run's mask.",
     "n_voxels_dropped": "Voxels of the run's mask that were constant, not finite, or too dark.",
@@ -36,7 +40,8 @@ COLUMNS = {
     "n_seed_voxels": "Voxels in the PPI's seed.",
     "regressor": "The design's column.",
     "condition": "The main effect that it belongs to.",
-    "kind": "main, modulator, gap (trials that lack a modulator's value), seed or ppi.",
+    "kind": "main, modulator, response_time, gap (trials that lack a modulator's value), or in a "
+    "PPI seed, ppi or derivative.",
     "in_design": "0 if it does not vary in this run, and so has no column.",
     "n_trials": "Trials that contribute to it.",
     "n_gaps": "Trials for which the modulator has no value.",
@@ -70,6 +75,7 @@ COMPARISON_COLUMNS = {
     "se_difference": "Its standard error over participants.",
     "t": "The paired t statistic of that difference; n/a for the best GLM.",
     "p": "Its two-sided, uncorrected p-value.",
+    "notes": "Why statistics are withheld, if they are.",
 }
 
 

@@ -28,6 +28,9 @@ class TrialSet:
     durations: np.ndarray
     values: np.ndarray
     """(trials, modulators), with NaN for gaps."""
+    run: str
+    rows: np.ndarray
+    """The trials' labels in the index of the events."""
 
 
 def levels(event: Event, rows: pd.DataFrame) -> list[Level]:
@@ -64,9 +67,11 @@ class EventRows:
         left_out[scan.name, "without_onset"] += len(in_run) - len(timed)
         left_out[scan.name, "outside"] += int((~seen).sum())
         left_out[scan.name, "duplicated"] += int(seen.sum()) - sum(map(len, by_level.values()))
+        ordered = sorted(by_level.items(), key=lambda item: (item[0] is None, item[0]))
+        columns = self._onsets, self._durations, self._values
         return [
-            TrialSet(level, self._onsets[rows], self._durations[rows], self._values[rows])
-            for level, rows in sorted(by_level.items(), key=lambda item: (item[0] is None, item[0]))
+            TrialSet(level, *(x[rows] for x in columns), scan.name, self._rows.index.values[rows])
+            for level, rows in ordered
         ]
 
     def _checked_durations(self, event: Event, missed: np.ndarray) -> np.ndarray:

@@ -11,7 +11,16 @@ import pandas as pd
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, located
 from latentbold.expressions import holds
+from latentbold.glm.response_time import (
+    RESPONSE_TIME,
+    Adjustment,
+    is_redundant,
+    listed_position,
+    response_time_of,
+    response_times,
+)
 from latentbold.glm.rows import RUN, EventRows, TrialSet
+from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Event, Glm
 
 MISSED, MISSED_RESPONSE = "missed", "missed_response"
@@ -32,12 +41,19 @@ class Regressor:
     onsets: np.ndarray
     durations: np.ndarray
     amplitudes: np.ndarray
+    event: str
+    rows: np.ndarray
+    """Each trial's position among the participant's events."""
     kind: str = "main"
-    """main, modulator, or gap: the indicator of trials for which a modulator has no value."""
+    """main, modulator, response_time, or gap: the trials for which a modulator has no value."""
     modulator: str | None = None
     n_gaps: int = 0
     sd: float = np.nan
     """The pooled standard deviation of the modulator, in its native units."""
+    unit: float = 1.0
+    """The amount of the modulator that an amplitude of 1 stands for."""
+    adjustment: Adjustment | None = None
+    """For a main effect: how its trials' response times are modelled."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +61,8 @@ class Trials:
     regressors: list[Regressor]
     left_out: Counter[tuple[str, str]]
     """The number of rows by run and reason: outside, duplicated or without_onset."""
+    response_time: str | None = None
+    """The column or expression that gave response times."""
 
 
 def identifier(text: str) -> str:
@@ -60,24 +78,36 @@ def regressor_name(*parts: str) -> str:
     return "_".join(map(identifier, parts))
 
 
-def collect_trials(glm: Glm, events: pd.DataFrame, scans: Sequence[Scan]) -> Trials:
+def collect_trials(
+    glm: Glm,
+    events: pd.DataFrame,
+    scans: Sequence[Scan],
+    settings: FirstLevel = FirstLevel(),  # noqa: B008
+) -> Trials:
     """A participant's regressors in every run, with modulators centred and scaled."""
-    events = events[events[RUN].isin([scan.name for scan in scans])].reset_index(drop=True)
-    regressors: list[Regressor] = []
+    events = events.reset_index(drop=True)
+    events = events[events[RUN].isin([scan.name for scan in scans])]
     left_out: Counter[tuple[str, str]] = Counter()
     if events.empty:
-        return Trials(regressors, left_out)
+        return Trials([], left_out)
     missed = _missed_rows(glm, events)
+    answered: dict[str, list[TrialSet]] = {}
+    regressors: list[Regressor] = []
     meanings: dict[str, str] = {}
     for name, event in glm.events.items():
         with located(f"events.{name}"):
             rows = EventRows(event, events, missed)
-            for scan in scans:
-                for trials in rows.in_run(scan, left_out):
-                    for regressor, meaning in _regressors(name, event, trials, scan.name):
-                        _claim(regressor.name, meaning, meanings)
-                        regressors.append(regressor)
-    return Trials(_scaled(regressors, glm), left_out)
+            sets = [trials for scan in scans for trials in rows.in_run(scan, left_out)]
+            answered[name] = [trials for trials in sets if trials.level is not None]
+            for regressor, meaning in (x for each in sets for x in _regressors(name, event, each)):
+                _claim(regressor.name, meaning, meanings)
+                regressors.append(regressor)
+    regressors = _scaled(regressors, glm)
+    if variable := response_time_of(events.columns, settings.response_time):
+        regressors = _with_response_times(regressors, glm, answered, variable, events)
+        for regressor in (each for each in regressors if each.kind == RESPONSE_TIME):
+            _claim(regressor.name, f"the response time of '{regressor.event}'", meanings)
+    return Trials(regressors, left_out, variable)
 
 
 def _missed_rows(glm: Glm, events: pd.DataFrame) -> np.ndarray:
@@ -90,13 +120,12 @@ def _missed_rows(glm: Glm, events: pd.DataFrame) -> np.ndarray:
     return missed
 
 
-def _regressors(
-    name: str, event: Event, trials: TrialSet, run: str
-) -> Iterator[tuple[Regressor, str]]:
+def _regressors(name: str, event: Event, trials: TrialSet) -> Iterator[tuple[Regressor, str]]:
     """One level's regressors in one run, each with words for what it stands for."""
     level = (MISSED,) if trials.level is None else trials.level
     condition, ones = regressor_name(name, *level), np.ones(len(trials.onsets))
-    main = Regressor(condition, run, condition, trials.onsets, trials.durations, ones)
+    timing = trials.onsets, trials.durations
+    main = Regressor(condition, trials.run, condition, *timing, ones, name, trials.rows)
     if trials.level is None:
         yield main, f"the missed trials of '{name}'"
         return
@@ -109,7 +138,7 @@ def _regressors(
         modulated = replace(
             main,
             name=f"{condition}_{identifier(modulator)}",
-            amplitudes=_centred(values),
+            amplitudes=centred(values),
             kind="modulator",
             modulator=modulator,
             n_gaps=int(gaps.sum()),
@@ -123,12 +152,59 @@ def _regressors(
             yield indicator, f"the gaps in '{modulator}' of {meaning}"
 
 
-def _centred(values: np.ndarray) -> np.ndarray:
+def centred(values: np.ndarray) -> np.ndarray:
     """Deviations from the mean, with zero for gaps and for what is only rounding error."""
     known = values[~np.isnan(values)]
     if known.size == 0 or np.ptp(known) <= 1e-12 * np.abs(known).max():
         return np.zeros_like(values)
     return np.nan_to_num(values - known.mean())
+
+
+def _with_response_times(
+    regressors: list[Regressor],
+    glm: Glm,
+    answered: dict[str, list[TrialSet]],
+    variable: str,
+    events: pd.DataFrame,
+) -> list[Regressor]:
+    """Add a regressor for each event and run, unless another already modulates those onsets."""
+    everyone = [each.rows for sets in answered.values() for each in sets]
+    rows = np.unique(np.concatenate([np.zeros(0, int), *everyone]))
+    times = pd.Series(response_times(variable, events, rows), rows)
+    adjustments: dict[tuple[str, str], Adjustment] = {}
+    covered: set[tuple[str, float]] = set()
+    for name, sets in answered.items():
+        if (position := listed_position(glm.events[name], sets, times)) is not None:
+            modulator, expression = glm.events[name].named_modulators[position]
+            for each in (x for x in sets if np.isfinite(x.values[:, position]).any()):
+                condition = regressor_name(name, *each.level or ())
+                centre = np.nanmean(each.values[:, position])
+                own = f"{condition}_{identifier(modulator)}"
+                adjustments[each.run, condition] = Adjustment(own, expression, centre)
+            covered.update((each.run, onset) for each in sets for onset in each.onsets)
+
+    added = []
+    for name, sets in answered.items():
+        for run in dict.fromkeys(each.run for each in sets):
+            own_sets = [each for each in sets if each.run == run]
+            onsets, durations, rows = (
+                np.concatenate([getattr(each, key) for each in own_sets])
+                for key in ("onsets", "durations", "rows")
+            )
+            values = times[rows].mask([(run, onset) in covered for onset in onsets])
+            if not (deviations := centred(values.to_numpy())).any():
+                continue
+            if is_redundant(own_sets, deviations):
+                deviations = np.zeros_like(deviations)
+            else:
+                covered.update((run, onset) for onset in onsets[values.notna()])
+            own = regressor_name(name, RESPONSE_TIME)
+            regressor = Regressor(own, run, own, onsets, durations, deviations, name, rows)
+            added.append(replace(regressor, kind=RESPONSE_TIME, n_gaps=int(values.isna().sum())))
+            for each in (x for x in own_sets if values[x.rows].notna().any()):
+                condition = regressor_name(name, *each.level or ())
+                adjustments[run, condition] = Adjustment(own, variable, values.mean())
+    return [replace(r, adjustment=adjustments.get((r.run, r.name))) for r in regressors] + added
 
 
 def _claim(name: str, meaning: str, meanings: dict[str, str]) -> None:
@@ -154,19 +230,26 @@ def _scaled(regressors: list[Regressor], glm: Glm) -> list[Regressor]:
                 joined = pools[name] | pools[other]
                 pools |= dict.fromkeys(joined, joined)
 
-    sds = {}
-    for name, pool in pools.items():
-        members = [r for r in regressors if r.modulator in pool and r.amplitudes.any()]
-        dof = sum(len(r.amplitudes) - r.n_gaps - 1 for r in members)
-        sds[name] = np.sqrt(sum(r.amplitudes @ r.amplitudes for r in members) / dof) if dof else 0
+    sds = {
+        name: pooled_sd([regressor for regressor in regressors if regressor.modulator in pool])
+        for name, pool in pools.items()
+    }
+    return [per_sd(r, sds[r.modulator], glm) if r.modulator else r for r in regressors]
 
-    def scaled(regressor: Regressor) -> Regressor:
-        if regressor.modulator is None or not (sd := sds[regressor.modulator]):
-            return regressor
-        # Its effect per pooled SD would be noise, magnified until it swamped a group test.
-        if np.abs(regressor.amplitudes).max() < LEAST_SHARE_OF_SD * sd:
-            return replace(regressor, amplitudes=np.zeros_like(regressor.amplitudes), sd=sd)
-        unit = 1 if glm.scaling == "native" else sd
-        return replace(regressor, amplitudes=regressor.amplitudes / unit, sd=sd)
 
-    return [scaled(regressor) for regressor in regressors]
+def pooled_sd(modulated: Sequence[Regressor]) -> float:
+    """The SD of centred modulators within their runs and levels; 0 if none varies."""
+    varying = [regressor for regressor in modulated if regressor.amplitudes.any()]
+    dof = sum(len(r.amplitudes) - r.n_gaps - 1 for r in varying)
+    return float(np.sqrt(sum(r.amplitudes @ r.amplitudes for r in varying) / dof)) if dof else 0
+
+
+def per_sd(regressor: Regressor, sd: float, glm: Glm) -> Regressor:
+    """A modulator's regressor on the GLM's scale."""
+    if not sd:
+        return regressor
+    # Its effect per pooled SD would be noise, magnified until it swamped a group test.
+    if np.abs(regressor.amplitudes).max() < LEAST_SHARE_OF_SD * sd:
+        return replace(regressor, amplitudes=np.zeros_like(regressor.amplitudes), sd=sd)
+    unit = 1 if glm.scaling == "native" else sd
+    return replace(regressor, amplitudes=regressor.amplitudes / unit, sd=sd, unit=unit)

@@ -1,6 +1,7 @@
 """The jobs that analyse images."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from latentbold.dataset.runs import Run
 from latentbold.errors import InputError
 from latentbold.plan.cohort import Cohort
 from latentbold.plan.job import Job
+from latentbold.roi.atlases import table_beside
 from latentbold.roi.spaces import is_native
 from latentbold.study.rois import Roi, glms_behind, rois_needed
 
@@ -42,7 +44,13 @@ class ImagingJobs:
 
     def prepare(self, run: str) -> Job:
         found = self.runs[run]
-        images = Run(found.participant, found.name, bold=found.bold, mask=found.mask)
+        images = Run(
+            found.participant,
+            found.name,
+            bold=found.bold,
+            mask=found.mask,
+            confounds=found.confounds,
+        )
         return Job(
             "prepare", {"run": images, "smoothing_fwhm": self.study.first_level.smoothing_fwhm}
         )
@@ -53,6 +61,10 @@ class ImagingJobs:
     def first_level(self, glm: str, participant: str) -> Job:
         arguments, after = self.design_inputs(glm, participant)
         arguments["seed"] = self.study.seed_of(self.study.glms[glm])
+        if model := self.study.glms[glm].model:
+            arguments["fit_record"] = layout.fit_record(
+                self.study.model_named(model).name, participant
+            )
         after += self.prepared(glm, participant)
         return Job("first_level", arguments, after, label_tables([arguments["seed"]]))
 
@@ -99,9 +111,36 @@ class ImagingJobs:
                 "task": self.tasks[name],
                 "contrasts": list(self.study.glms[name].contrasts),
                 "participants": list(self.imaged(name)),
+                "joint_model": self.joint_model_of(name),
+                "joint_covariates": self._joint_covariates(name),
             }
             for name in glms
         }
+
+    @cached_property
+    def _fitted_to_images(self) -> list[str]:
+        """The joint models whose signals are regions, rather than columns of the events."""
+        signals = {
+            f"{name}_{roi}".casefold()
+            for name in self.study.amplitudes
+            for roi in self.study.amplitude_parts(name)[2]
+        }
+        models = self.study.models.items()
+        return [name for name, model in models if signals & set(map(str.casefold, model.joint))]
+
+    def joint_model_of(self, glm: str) -> str | None:
+        """The GLM's model, if it was fitted to the images that the GLM analyses."""
+        model = self.study.glms[glm].model
+        name = model and self.study.model_named(model).name
+        return name if name in self._fitted_to_images else None
+
+    def _joint_covariates(self, glm: str) -> dict[str, str]:
+        """By group test, a model among its covariates that was fitted to the GLM's images."""
+        models = self._fitted_to_images
+        if not models or self.tasks[glm] != self.cohort.task_named(None):
+            return {}
+        tests = self.study.group.tests.items()
+        return {name: model for name, test in tests for model in models if test.mentions(model)}
 
     def _second_level(
         self, stage: str, arguments: dict[str, Any], glms: Iterable[str], needs_covariates: bool
@@ -144,11 +183,16 @@ class ImagingJobs:
 
     def comparison(self, name: str) -> Job:
         folders = {who: layout.comparison_dir(name, who) for who in self.compared(name)}
-        arguments = {"participants": folders, "folder": layout.comparison_dir(name)}
+        joint = map(self.joint_model_of, self.study.competitors(self.study.comparisons[name]))
+        arguments = {
+            "participants": folders,
+            "folder": layout.comparison_dir(name),
+            "joint_model": next(filter(None, joint), None),
+        }
         return Job("neural_comparison", arguments, list(folders.values()))
 
 
 def label_tables(rois: Iterable[Roi | None]) -> list[Path]:
     """The tables beside mask images that name their labels."""
     masks = [roi.mask for roi in rois if roi and roi.mask and roi.label]
-    return [mask.with_name(mask.name.partition(".nii")[0] + ".tsv") for mask in masks]
+    return [table_beside(mask) for mask in masks]

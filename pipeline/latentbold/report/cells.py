@@ -33,9 +33,8 @@ def linked_name(row: Row, column: str) -> Cell | None:
 
 
 def is_withheld(row: Row) -> bool:
-    """Whether a result has no p-value because the same data chose its voxels."""
-    notes = row["notes"]
-    return pd.isna(row["p"]) and isinstance(notes, str) and "was selected from" in notes
+    """Whether a result has no p-value because the same data chose its voxels or its model."""
+    return row["withheld"] == 1
 
 
 def corrected_p(row: Row, column: str) -> Cell | None:

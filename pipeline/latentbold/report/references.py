@@ -11,6 +11,8 @@ REFERENCES = {
     "NeuroImage 31:968–980.",
     "Fonov et al., 2011": "Fonov V, et al. (2011). Unbiased average age-appropriate atlases for "
     "pediatric studies. NeuroImage 54:313–327.",
+    "Hall, 1992": "Hall P (1992). On the removal of skewness by transformation. Journal of the "
+    "Royal Statistical Society B 54:221–228.",
     "Holm, 1979": "Holm S (1979). A simple sequentially rejective multiple test procedure. "
     "Scandinavian Journal of Statistics 6:65–70.",
     "Kumaran et al. 2016": "Kumaran D, Banino A, Blundell C, Hassabis D, Dayan P (2016). "
@@ -22,6 +24,8 @@ REFERENCES = {
     "Mumford et al., 2012": "Mumford JA, Turner BO, Ashby FG, Poldrack RA (2012). Deconvolving "
     "BOLD activation in event-related designs for multivoxel pattern classification analyses. "
     "NeuroImage 59:2636–2643.",
+    "Nichols et al., 2005": "Nichols T, Brett M, Andersson J, Wager T, Poline JB (2005). Valid "
+    "conjunction inference with the minimum statistic. NeuroImage 25:653–660.",
     "Nichols et al., 2017": "Nichols TE, et al. (2017). Best practices in data analysis and "
     "sharing in neuroimaging using MRI. Nature Neuroscience 20:299–303.",
     "Phan et al., 2019": "Phan D, Pradhan N, Jankowiak M (2019). Composable effects for flexible "

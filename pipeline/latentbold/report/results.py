@@ -23,6 +23,7 @@ NAMES = (
     *("participant_id", "model", "subset", "parameter", "summary", "level", "source", "name"),
     *("glm", "glm_a", "glm_b", "contrast", "test", "roi", "search_volume", "group", "predictor"),
     *("run_id", "regressor", "reason", "definition", "expression", "notes", "left_out", "flags"),
+    *("unit", "component", "response_time"),
 )
 
 
@@ -162,6 +163,10 @@ class Results:
     @cached_property
     def roi_tests(self) -> pd.DataFrame:
         return self.table(layout.ROI / "tests.tsv")
+
+    @cached_property
+    def roi_components(self) -> pd.DataFrame:
+        return self.table(layout.ROI / "components.tsv")
 
     @cached_property
     def group_tests(self) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from latentbold.errors import InputError, located, match_name
-from latentbold.glm.group.effects import Effects, Stack
+from latentbold.glm.group.effects import Effects, Stack, Tested
 from latentbold.glm.group.regression import VOXELS_AT_ONCE
 from latentbold.roi.regions import Region, fixed_region
 from latentbold.roi.selection import Selection
@@ -16,8 +16,8 @@ from latentbold.study.rois import Effect, Roi, require_common_voxels, rois_neede
 # Selecting at z = 3 shifts a contrast that correlates this much by 0.3 standard errors.
 NEGLIGIBLE_CORRELATION = 0.1
 
-Tested = tuple[Effect, ...] | str
-"""An effect, the two of a paired difference, or the name of a task whose series are tested."""
+Target = Tested | str
+"""The effects of a test, or the name of a task whose series are tested."""
 
 
 class Regions:
@@ -46,7 +46,7 @@ class Regions:
                 )
         return self._common[key]
 
-    def circularity(self, name: str, tested: Tested) -> str | None:
+    def circularity(self, name: str, tested: Target) -> str | None:
         """Why a test in this ROI gets no p-value."""
         for part, roi in rois_needed([name], self.rois).items():
             for selecting in () if roi.leaves_one_out else roi.selected_by:
@@ -54,7 +54,7 @@ class Regions:
                     return f"No p-value: {part} was selected from {reason}."
         return None
 
-    def inflation(self, name: str, tested: Tested) -> float:
+    def inflation(self, name: str, tested: Target) -> float:
         """The factor by which leave-one-out selection widens the error of a mean."""
         factors = [
             self.selection(part)[0].inflation
@@ -79,7 +79,7 @@ class Regions:
             within = self.on(match_name(rule.within, self.rois, "ROI"), stack.affine)
         return Selection(stack, rule, within, seed_from("roi", effect)), participants
 
-    def _dependence(self, selecting: Effect, tested: Tested) -> str | None:
+    def _dependence(self, selecting: Effect, tested: Target) -> str | None:
         """Words for how the tested effect shares noise with the selecting one, if it does.
 
         Contrast weights cannot tell: orthogonal weights on correlated regressors, and two GLMs of
@@ -90,7 +90,7 @@ class Regions:
             return same_task if tested == task else None
         if selecting in tested:
             return f"{selecting} itself"
-        if all(self.effects.glms[effect.glm].task != task for effect in tested):
+        if not any(self.effects.glms[x.glm].task == task for x in tested):
             return None
         shared, _ = self.effects.sample([selecting, *tested])
         if len(shared) < 3:

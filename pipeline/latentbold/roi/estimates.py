@@ -7,10 +7,11 @@ import pandas as pd
 
 from latentbold.errors import InputError, located
 from latentbold.expressions import numbers
+from latentbold.glm.group.effects import AnyEffect
 from latentbold.progress import tracked
 from latentbold.roi.definitions import Regions
 from latentbold.roi.regions import Region
-from latentbold.study.rois import Effect, parts_of
+from latentbold.study.rois import parts_of
 
 ESTIMATE_COLUMNS = {
     "participant_id": "The participant.",
@@ -18,6 +19,9 @@ ESTIMATE_COLUMNS = {
     "contrast": "The first-level contrast.",
     "roi": "The region.",
     "estimate": "Mean effect over the ROI's voxels that have data; n/a if none has.",
+    "unit": "The estimate's unit.",
+    "peak_percent": "The estimate as the peak of the response to one event of the median duration, "
+    "in % signal change; for a modulator, per SD or unit.",
     "n_voxels": "Voxels averaged, on the participant's own grid.",
     "coverage": "Their share of the ROI's voxels; for a combination, the least among its parts.",
 }
@@ -36,13 +40,13 @@ def mean_in(volume: np.ndarray, region: Region) -> dict[str, float]:
 
 def estimate_rois(regions: Regions) -> pd.DataFrame:
     """One row per participant, contrast and ROI, for everyone who can estimate the contrast."""
-    tables = [table for effect in regions.effects if len(table := _estimates(regions, effect))]
+    tables = [table for effect in regions.effects if len(table := estimates_of(regions, effect))]
     if not tables:
         return pd.DataFrame(columns=list(ESTIMATE_COLUMNS))
     return pd.concat(tables, ignore_index=True)[list(ESTIMATE_COLUMNS)]
 
 
-def _estimates(regions: Regions, effect: Effect) -> pd.DataFrame:
+def estimates_of(regions: Regions, effect: AnyEffect) -> pd.DataFrame:
     participants, _ = regions.effects.sample([effect])
     if not participants or not regions.rois:
         return pd.DataFrame()
@@ -68,7 +72,14 @@ def _estimates(regions: Regions, effect: Effect) -> pd.DataFrame:
                     "it lies in the brain and the field of view, and is larger than a voxel."
                 )
     table = pd.concat(tables, names=["roi", "participant_id"]).reset_index()
-    return table.assign(glm=effect.glm, contrast=effect.contrast)
+    sidecars = table["participant_id"].map(regions.effects.sidecars(effect.glm, effect.contrast))
+    peaks = np.array([sidecar.peak_percent_per_unit for sidecar in sidecars], float)
+    return table.assign(
+        glm=effect.glm,
+        contrast=effect.contrast,
+        unit=[sidecar.units for sidecar in sidecars],
+        peak_percent=table["estimate"] * peaks,
+    )
 
 
 def _combined(expression: str, parts: dict[str, pd.DataFrame]) -> pd.DataFrame:

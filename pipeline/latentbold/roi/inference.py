@@ -1,18 +1,27 @@
 """Group tests of ROI estimates."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from latentbold.errors import located
+from latentbold.errors import InputError, listing, located
 from latentbold.glm.group import regression
+from latentbold.glm.group.claims import CLAIM_COLUMNS, NATIVE, Claim, claims
+from latentbold.glm.group.conjunction import directed_p
 from latentbold.glm.group.covariates import describe_left_out
-from latentbold.glm.group.design import DESIGN_COLUMNS, Design, TooFewParticipants, build_design
+from latentbold.glm.group.design import DESIGN_COLUMNS, Design, build_design
+from latentbold.glm.group.effects import AnyEffect, Tested
+from latentbold.progress import announce
 from latentbold.roi.definitions import Regions, inflation_note
+from latentbold.roi.estimates import estimates_of
 from latentbold.study.group import MEAN, GroupTest
 from latentbold.study.rois import Effect
+
+Row = dict[str, Any]
 
 KEY_COLUMNS = {
     "glm": "The GLM.",
@@ -26,6 +35,8 @@ TEST_COLUMNS = {
     "p_corrected": "Holm's correction across the ROIs with a p for this contrast and test.",
     **regression.RESULT_COLUMNS,
     **DESIGN_COLUMNS,
+    **CLAIM_COLUMNS,
+    "withheld": "1 if the data that chose the region, or fitted a joint model, rule out a p-value.",
     "notes": "Why a statistic is withheld or adjusted.",
 }
 POINT_COLUMNS = {
@@ -36,7 +47,23 @@ POINT_COLUMNS = {
     "covariate_value": "Its value, neither centred nor adjusted.",
     "group": "The participant's group, when groups are compared.",
 }
+COMPONENT_COLUMNS = {
+    **KEY_COLUMNS,
+    "component": "One of the effects on which the test must hold: the whole or a signed part of a "
+    "latent variable, or the effect per SD or under native scaling.",
+    **regression.RESULT_COLUMNS,
+    "p": "Uncorrected, in the direction of the first component; one-sided for a part.",
+}
 WITHHELD = dict.fromkeys(["ci_low", "ci_high", "t", "p"], np.nan)
+
+
+@dataclass(frozen=True)
+class RoiTests:
+    """Tables with `TEST_COLUMNS`, `POINT_COLUMNS` and `COMPONENT_COLUMNS`."""
+
+    tests: pd.DataFrame
+    points: pd.DataFrame
+    components: pd.DataFrame
 
 
 def run_tests(
@@ -44,85 +71,114 @@ def run_tests(
     tests: Mapping[str, GroupTest],
     covariates: pd.DataFrame,
     regions: Regions,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Every test of every contrast in every ROI, and the points behind all but `mean`.
-
-    A GLM with one participant has no tests.
-    """
-    values = {
-        Effect(*key): rows.pivot(index="participant_id", columns="roi", values="estimate")
-        for key, rows in estimates.groupby(["glm", "contrast"], sort=False)
-    }
-    rows, points = [], []
+) -> RoiTests:
+    """Every test of every contrast in every ROI. A GLM with one participant has none."""
+    tester = _Tester(estimates, covariates, regions)
     for effect in regions.effects:
         if len(regions.effects.glms[effect.glm].participants) < 2:
             continue
-        for name, test in tests.items():
-            if not test.applies_to(*effect):
-                continue
-            tested = regions.effects.tested(effect, test)
-            key = {"glm": effect.glm, "contrast": effect.contrast, "test": name}
-            with located(f"group.tests.{name}, on {effect}"):
-                family = list(_family(values, tested, test, name == MEAN, covariates, regions))
-            rows += _with_holm([key | row for row, _ in family])
-            points += [shown.assign(**key) for _, shown in family if name != MEAN]
-    return (
-        pd.DataFrame(rows, columns=list(TEST_COLUMNS)),
-        (pd.concat(points) if points else pd.DataFrame()).reindex(columns=list(POINT_COLUMNS)),
+        for claim in claims(effect, tests, regions.effects):
+            with located(f"group.tests.{claim.name}, on {effect}"):
+                tester.test_in_each_roi(claim)
+    points = pd.concat(tester.points) if tester.points else pd.DataFrame()
+    return RoiTests(
+        pd.DataFrame(tester.rows, columns=list(TEST_COLUMNS)),
+        points.reindex(columns=list(POINT_COLUMNS)),
+        pd.DataFrame(tester.components, columns=list(COMPONENT_COLUMNS)),
     )
 
 
-def _family(
-    values: Mapping[Effect, pd.DataFrame],
-    tested: tuple[Effect, ...],
-    test: GroupTest,
-    automatic: bool,
-    covariates: pd.DataFrame,
-    regions: Regions,
-) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """One test in each ROI: its result and its points."""
-    participants, absent = regions.effects.sample(tested)
-    first, *subtracted = (
-        values.get(effect, pd.DataFrame()).reindex(index=participants, columns=list(regions.rois))
-        for effect in tested
-    )
-    designs: dict[tuple[str, ...], Design] = {}
-    for roi, estimates in (first - sum(subtracted)).items():
-        uncovered = dict.fromkeys(estimates.index[estimates.isna()], f"no data in {roi}")
-        covered = tuple(estimates.dropna().index)
-        row = {"roi": roi, "minus": test.minus, "tail": test.tail}
-        with located(f"ROI {roi}"):
+def conjunction(results: Mapping[str, Row], claim: Claim, design: Design) -> dict[str, Row]:
+    """The components' results, with the p-values that they have in the conjunction."""
+    t, df = (np.array([result[key] for result in results.values()]) for key in ("t", "df"))
+    p = directed_p(t, df, design.tail, np.array([name in claim.parts for name in results]))
+    return {name: results[name] | {"p": own} for name, own in zip(results, p, strict=True)}
+
+
+class _Tester:
+    def __init__(self, estimates: pd.DataFrame, covariates: pd.DataFrame, regions: Regions) -> None:
+        self.covariates, self.regions, self.effects = covariates, regions, regions.effects
+        self.rows: list[Row] = []
+        self.components: list[Row] = []
+        self.points: list[pd.DataFrame] = []
+        self._wide: dict[AnyEffect, pd.DataFrame] = {
+            Effect(*key): _by_roi(rows) for key, rows in estimates.groupby(["glm", "contrast"])
+        }
+
+    def test_in_each_roi(self, claim: Claim) -> None:
+        effect = claim.tested[0]
+        participants, absent = self.effects.sample(claim.effects)
+        unit, values = self.effects.unit(claim.tested), cache(partial(self._values, participants))
+        design_of = cache(lambda who: build_design(claim.test, self.covariates.loc[list(who)]))
+        family, untested = [], {}
+        for roi, estimates in values(claim.tested).items():
+            key = {"glm": effect.glm, "contrast": effect.contrast, "roi": roi, "test": claim.name}
+            row = key | {"minus": claim.test.minus, "tail": claim.test.tail, "withheld": 0}
+            left_out = absent | dict.fromkeys(
+                estimates.index[estimates.isna()], f"no data in {roi}"
+            )
             try:
-                if covered not in designs:
-                    designs[covered] = build_design(test, covariates.loc[list(covered)])
-            except TooFewParticipants as error:
-                # Nobody asked for this test, so it must not stop the others.
-                if not automatic:
-                    raise
-                left_out = describe_left_out(absent | uncovered)
-                notes = f"Not tested; {error}"
-                yield (
-                    row | {"n": len(covered), "left_out": left_out, "notes": notes},
-                    pd.DataFrame(),
-                )
-                continue
-        design = designs[covered]
-        row |= _result(estimates, design, roi, tested, regions)
-        row["left_out"] = describe_left_out(absent | uncovered | design.left_out)
-        yield row, _points(estimates, design).assign(roi=roi)
+                design = design_of(tuple(estimates.dropna().index))
+            except InputError as error:
+                # One test must not cost the others.
+                untested[roi] = error
+                row |= {"n": estimates.count(), "notes": f"Not tested; {error}"}
+            else:
+                components = {name: values(x)[roi] for name, x in claim.components(design).items()}
+                row |= self._result(claim, components, design, key)
+                row |= claim.described(design, unit)
+                left_out |= design.left_out
+                if claim.name != MEAN and not claim.parts:
+                    self.points.append(_points(estimates, design).assign(**key))
+            family.append(row | {"left_out": describe_left_out(left_out)})
+        self.rows += _with_holm(family)
+        if untested:
+            where, why = listing(untested, 3), next(iter(untested.values()))
+            announce(f"Not tested: group.tests.{claim.name}, on {effect} in {where}: {why}")
+
+    def _values(self, participants: tuple[str, ...], tested: Tested) -> pd.DataFrame:
+        """Participants by ROIs."""
+        for effect in tested:
+            if effect not in self._wide:
+                self._wide[effect] = _by_roi(estimates_of(self.regions, effect))
+        first, *subtracted = (
+            self._wide[effect].reindex(index=participants, columns=list(self.regions.rois))
+            for effect in tested
+        )
+        return first - sum(subtracted)
+
+    def _result(self, claim: Claim, values: dict[str, pd.Series], design: Design, key: Row) -> Row:
+        roi, components = key["roi"], claim.components(design)
+        reasons = (self.regions.circularity(roi, tested) for tested in components.values())
+        circular = self.effects.fitted_to_these_data(claim.tested, claim.name)
+        if circular := circular or next(filter(None, reasons), None):
+            result = regression.test(next(iter(values.values())), design)
+            return result | WITHHELD | {"withheld": 1, "notes": circular}
+        inflations = {
+            name: 1.0 if design.ignores_mean else self.regions.inflation(roi, tested)
+            for name, tested in components.items()
+        }
+        results = {name: regression.test(values[name], design, inflations[name]) for name in values}
+        first = next(iter(results.values()))
+        if any(pd.isna(result["t"]) for result in results.values()):
+            notes = "No p-value: the estimates do not vary between participants."
+            return first | WITHHELD | {"notes": notes}
+        notes = [inflation_note(max(inflations.values()))]
+        if len(results) > 1:
+            results = conjunction(results, claim, design)
+            self.components += [key | {"component": name} | x for name, x in results.items()]
+            name = max(results, key=lambda name: results[name]["p"])
+            # An estimate in native units would not compare with the other regions'.
+            kept = {x: first[x] for x in ("estimate", "ci_low", "ci_high") if name == NATIVE}
+            first = results[name] | kept
+            notes.append(f"t and p are those of the weakest component: {name}.")
+        return first | {"notes": " ".join(filter(None, notes)) or None}
 
 
-def _result(
-    estimates: pd.Series, design: Design, roi: str, tested: tuple[Effect, ...], regions: Regions
-) -> dict[str, Any]:
-    circular = regions.circularity(roi, tested)
-    inflation = 1.0 if circular or design.ignores_mean else regions.inflation(roi, tested)
-    result = {**regression.test(estimates, design, inflation), "tested": design.tested}
-    if circular:
-        return result | WITHHELD | {"notes": circular}
-    if pd.isna(result["t"]):
-        return result | {"notes": "No p-value: the estimates do not vary between participants."}
-    return result | {"notes": inflation_note(inflation)}
+def _by_roi(estimates: pd.DataFrame) -> pd.DataFrame:
+    if estimates.empty:
+        return pd.DataFrame()
+    return estimates.pivot(index="participant_id", columns="roi", values="estimate")
 
 
 def _points(estimates: pd.Series, design: Design) -> pd.DataFrame:

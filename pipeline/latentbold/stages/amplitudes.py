@@ -48,7 +48,7 @@ def run(
     with located(participant):
         table, scans = events.read(participant), [read_scan(run, settings) for run in runs]
         table = table.reset_index(drop=True)
-        trials = collect_trials(glm, table, scans)
+        trials = collect_trials(glm, table, scans, settings)
         rows = event_rows(event, glm.events[event], table)
         images = read_images(runs, settings.smoothing_fwhm)
         designs = build_designs(trials, scans, glm, settings)

@@ -8,22 +8,25 @@ import pandas as pd
 
 from latentbold import layout
 from latentbold.dataset.images import save_map
-from latentbold.errors import listing, located, match_name
+from latentbold.errors import InputError, listing, located, match_name
 from latentbold.glm.group.analysis import RESULT_COLUMNS, analyse
+from latentbold.glm.group.claims import CLAIM_COLUMNS, Claim, claims
 from latentbold.glm.group.covariates import describe_left_out
-from latentbold.glm.group.design import DESIGN_COLUMNS, TooFewParticipants, build_design
+from latentbold.glm.group.design import DESIGN_COLUMNS, build_design
 from latentbold.glm.group.effects import Effects, FirstLevel, Stack, read_covariates
 from latentbold.glm.group.peaks import CLUSTER_COLUMNS
+from latentbold.glm.sidecars import Sidecar
+from latentbold.progress import announce
 from latentbold.roi.atlases import anatomical_label
 from latentbold.roi.definitions import Regions
 from latentbold.roi.spaces import is_mni
 from latentbold.seeds import seed_from
-from latentbold.study.group import ALPHA, MEAN, Group
+from latentbold.study.group import ALPHA, Group
 from latentbold.study.rois import Effect, Roi
 from latentbold.tables import write_table
 
 POOR_COVERAGE = 0.8
-PEAK_COLUMNS = ("x", "y", "z", "label", "z_score", "p_fwe_peak")
+PEAK_COLUMNS = ("x", "y", "z", "label", "z_score", "z_skew", "p_fwe_peak")
 SUMMARY_COLUMNS = {
     "glm": "The GLM.",
     "contrast": "The first-level contrast.",
@@ -32,10 +35,21 @@ SUMMARY_COLUMNS = {
     **DESIGN_COLUMNS,
     **RESULT_COLUMNS,
     **{name: f"Highest peak. {CLUSTER_COLUMNS[name]}" for name in PEAK_COLUMNS},
+    **CLAIM_COLUMNS,
+    "withheld": "1 if there are no maps because a model behind the test was fitted to these data.",
     "clusters": "The cluster table, in this folder; n/a if the test could not run.",
     "notes": "What limits this test.",
 }
-COUNTS = ("search_voxels", "connectivity", "draws", "exhaustive", "seed", "extent_fwe")
+COUNTS = (
+    "withheld",
+    "both_scalings",
+    "search_voxels",
+    "connectivity",
+    "draws",
+    "exhaustive",
+    "seed",
+    "extent_fwe",
+)
 
 
 def run(
@@ -54,11 +68,10 @@ def run(
     rows = []
     for contrast in glms[glm].contrasts:
         effect = Effect(glm, contrast)
-        for name, test in group.tests.items():
-            if test.applies_to(*effect):
-                with located(f"group.tests.{name}, on {effect}"):
-                    row = _run_test(effect, name, group, table, regions, space, threads)
-                rows.append({**effect._asdict(), "test": name, "minus": test.minus, **row})
+        for claim in claims(effect, group.tests, regions.effects):
+            with located(f"group.tests.{claim.name}, on {effect}"):
+                row = _run_test(effect, claim, group, table, regions, space, threads)
+            rows.append({**effect._asdict(), "test": claim.name, "minus": claim.test.minus, **row})
     summary = pd.DataFrame(rows, columns=list(SUMMARY_COLUMNS))
     summary = summary.astype(dict.fromkeys(COUNTS, "Int64"))
     write_table(layout.group_dir(glm) / "group_summary.tsv", summary, SUMMARY_COLUMNS)
@@ -66,7 +79,7 @@ def run(
 
 def _run_test(
     effect: Effect,
-    name: str,
+    claim: Claim,
     group: Group,
     covariates: pd.DataFrame,
     regions: Regions,
@@ -74,38 +87,44 @@ def _run_test(
     threads: int,
 ) -> dict[str, Any]:
     """Write one test's maps and cluster table, and return its summary."""
-    tested = regions.effects.tested(effect, group.tests[name])
-    participants, absent = regions.effects.sample(tested)
+    name, effects = claim.name, regions.effects
+    participants, absent = effects.sample(claim.effects)
+    untested = {"n": len(participants), "left_out": describe_left_out(absent)}
+    if circular := effects.fitted_to_these_data(claim.tested, name):
+        return untested | {"withheld": 1, "notes": circular}
     try:
-        design = build_design(group.tests[name], covariates.loc[list(participants)])
-    except TooFewParticipants as error:
-        # Nobody asked for this test, so it must not stop the other contrasts.
-        if name != MEAN:
-            raise
-        left_out = describe_left_out(absent)
-        return {"n": len(participants), "left_out": left_out, "notes": f"Not tested; {error}"}
-
-    stack = regions.effects.stack(tested, tuple(design.participants))
+        design = build_design(claim.test, covariates.loc[list(participants)])
+    except InputError as error:
+        # One test must not cost the others.
+        announce(f"Not tested: group.tests.{name}, on the maps of {effect}: {error}")
+        return untested | {"notes": f"Not tested; {error}"}
+    components = claim.components(design).values()
+    stacks = [effects.stack(tested, tuple(design.participants)) for tested in components]
+    stack = stacks[0]
     small = [match_name(volume, regions.rois, "ROI") for volume in group.small_volumes]
     volumes = {roi: regions.on(roi, stack.affine).mask(stack.mask.shape) for roi in small}
-    result = analyse(stack, design, group, volumes, seed_from("group", effect, name), threads)
+    result = analyse(stacks, design, group, volumes, seed_from("group", effect, name), threads)
+
     for stat, volume in result.maps.items():
         save_map(layout.group_map(*effect, name, stat), volume, stack.affine)
-
+    described = claim.described(design, effects.unit(claim.tested))
+    Sidecar(units=described["unit"]).write(layout.group_map(*effect, name, "effect"))
     clusters = result.clusters
     if is_mni(space):
         clusters["label"] = [anatomical_label(xyz) for xyz in clusters[list("xyz")].to_numpy()]
-    circular = {roi: regions.circularity(roi, tested) for roi in small}
+    circular = {roi: regions.circularity(roi, claim.tested) for roi in small}
     clusters["notes"] = clusters["search_volume"].map(circular)
     p_columns = clusters.columns.str.fullmatch("p|p_.*")
-    clusters.loc[clusters["notes"].notna(), p_columns] = np.nan
+    clusters["withheld"] = clusters["notes"].notna()
+    clusters.loc[clusters["withheld"], p_columns] = np.nan
     path = layout.group_dir(effect.glm) / (
         f"group_contrast-{effect.contrast}_test-{name}_clusters.tsv"
     )
     write_table(path, clusters, CLUSTER_COLUMNS)
     return {
         "n": len(design.participants),
-        "tested": design.tested,
+        **described,
+        "withheld": 0,
         "tail": design.tail,
         "left_out": describe_left_out(absent | design.left_out),
         **result.summary,

@@ -108,7 +108,7 @@ class _Participant:
     ) -> Iterator[pd.DataFrame]:
         with located(f"{self.name}, glms.{name}"):
             events = self._events(glm)
-            trials = collect_trials(glm, events, self.scans)
+            trials = collect_trials(glm, events, self.scans, self.settings)
             designs = build_designs(trials, self.scans, glm, self.settings)
             modelled = regressors_reading(self.latents, glm, trials, events.columns)
             for (against, rival), version in versions.items():
@@ -127,7 +127,7 @@ class _Participant:
 
     def _designs(self, glm: Glm, events: pd.DataFrame) -> list[Design]:
         return build_designs(
-            collect_trials(glm, events, self.scans), self.scans, glm, self.settings
+            collect_trials(glm, events, self.scans, self.settings), self.scans, glm, self.settings
         )
 
 

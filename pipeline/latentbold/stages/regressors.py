@@ -49,9 +49,12 @@ def _needs_seed(regressor: str) -> bool:
 def read_trials(
     participant: str, glm: Glm, settings: FirstLevel, runs: list[Run], events: EventSource | Path
 ) -> tuple[Trials, list[Scan]]:
-    table = read_result(events) if isinstance(events, Path) else events.read(participant)
     scans = [read_scan(run, settings) for run in runs]
-    return collect_trials(glm, table, scans), scans
+    return collect_trials(glm, read_events(participant, events), scans, settings), scans
+
+
+def read_events(participant: str, events: EventSource | Path) -> pd.DataFrame:
+    return read_result(events) if isinstance(events, Path) else events.read(participant)
 
 
 def write_designs(

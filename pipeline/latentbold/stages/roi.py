@@ -13,7 +13,7 @@ from latentbold.glm.group.effects import Effects, FirstLevel, read_covariates
 from latentbold.roi.checks import check_rois
 from latentbold.roi.definitions import Regions
 from latentbold.roi.estimates import ESTIMATE_COLUMNS, estimate_rois
-from latentbold.roi.inference import POINT_COLUMNS, TEST_COLUMNS, run_tests
+from latentbold.roi.inference import COMPONENT_COLUMNS, POINT_COLUMNS, TEST_COLUMNS, run_tests
 from latentbold.study.group import GroupTest
 from latentbold.study.rois import Roi
 from latentbold.tables import write_table
@@ -41,10 +41,11 @@ def run(
     regions = Regions(rois, effects)
     estimates = estimate_rois(regions)
     table = read_covariates(covariates, effects.participants)
-    results, points = run_tests(estimates, tests, table, regions)
+    results = run_tests(estimates, tests, table, regions)
     write_table(layout.ROI / "estimates.tsv", estimates, ESTIMATE_COLUMNS)
-    write_table(layout.ROI / "tests.tsv", results, TEST_COLUMNS)
-    write_table(layout.ROI / "points.tsv", points, POINT_COLUMNS)
+    write_table(layout.ROI / "tests.tsv", results.tests, TEST_COLUMNS)
+    write_table(layout.ROI / "points.tsv", results.points, POINT_COLUMNS)
+    write_table(layout.ROI / "components.tsv", results.components, COMPONENT_COLUMNS)
     write_table(layout.ROI / "regions.tsv", _save_masks(regions, estimates), REGION_COLUMNS)
 
 

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from latentbold.errors import InputError
 from latentbold.study.section import AnyCase, OneOrMore, Section
+
+NO_RESPONSE_TIME = "none"
 
 
 class FirstLevel(Section):
@@ -30,14 +32,20 @@ class FirstLevel(Section):
     )
     start_time: Annotated[float, Field(ge=0)] | Annotated[Literal["tr/2"], AnyCase] | None = Field(
         default=None,
-        description="The time that the first volume stands for, in seconds or as TR/2. By default "
-        "each run's StartTime; needed where an older fMRIPrep did not record it.",
+        description="How long after its onset a volume is taken to have been measured, in seconds "
+        "or as TR/2. By default each run's StartTime, else the mean of SliceTiming, else the "
+        "middle of the acquisition.",
     )
     censor_fd: float | None = Field(
         default=None,
         gt=0,
         description="Volumes whose framewise displacement exceeds this, in mm, each get a spike "
         "regressor. Non-steady-state volumes always do.",
+    )
+    response_time: str | None = Field(
+        default=None,
+        description="The column of response times, which modulate every event that has them. By "
+        "default one named response_time, rt or reaction_time; `none` leaves them unmodelled.",
     )
     noise_model: Annotated[Literal["arma", "ar1", "ols"], AnyCase] = Field(
         default="arma",
@@ -53,6 +61,11 @@ class FirstLevel(Section):
     hrf: Annotated[Literal["spm", "glover"], AnyCase] = Field(
         default="spm", description="The haemodynamic response function."
     )
+
+    @field_validator("response_time")
+    @classmethod
+    def _none_in_any_case(cls, given: str | None) -> str | None:
+        return NO_RESPONSE_TIME if given and given.casefold() == NO_RESPONSE_TIME else given
 
     @model_validator(mode="after")
     def _cutoff_is_a_period(self) -> Self:

@@ -98,8 +98,9 @@ class Glm(Section):
     )
     scaling: Annotated[Literal["sd", "native"], AnyCase] | None = Field(
         default=None,
-        description="sd (the default) divides each modulator by one standard deviation per "
-        "participant, pooled over runs, levels and events; native keeps its units.",
+        description="sd divides each modulator by one standard deviation per participant, pooled "
+        "over runs, levels and events; native keeps its units. By default effects are per SD, and "
+        "a test between participants must hold under both.",
     )
     missed: str | None = Field(
         default=None,
@@ -145,7 +146,7 @@ def resolve_extends(glms: dict[str, Glm]) -> dict[str, Glm]:
             raise InputError(f"glms: {circle}, in a circle. Remove one `extends`.")
         own = {key: value for key, value in glms[name] if value is not None}
         if "extends" not in own:
-            return {"parameters": "own", "orthogonalise": False, "scaling": "sd"} | own
+            return {"parameters": "own", "orthogonalise": False} | own
         with located(f"glms.{name}.extends"):
             parent_name = match_name(own.pop("extends"), glms, "GLM")
         parent = inherited(parent_name, (*descendants, name))

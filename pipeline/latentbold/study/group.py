@@ -1,5 +1,6 @@
 """The `group` section of the study file."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Literal, Self
 
@@ -9,7 +10,7 @@ from latentbold.errors import InputError, match_name
 from latentbold.study.rois import EffectName, find_effect, glms_of
 from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section
 
-MEAN = "mean"
+MEAN, PARTS = "mean", "parts"
 WHOLE_BRAIN = "whole brain"
 ALPHA = 0.05
 MOST_PERMUTATIONS = 1_000_000
@@ -40,6 +41,12 @@ class Hypothesis(Section):
         default="both",
         description="both for a two-sided test; positive or negative for a one-sided one.",
     )
+
+    def mentions(self, name: str) -> bool:
+        """Whether a covariate's name begins with this one, as `smc_beta_self` does with `smc`."""
+        texts = [self.design, self.where, getattr(self, "outcome", None), *self.columns.values()]
+        pattern = re.compile(rf"\b{re.escape(name)}(\b|_)", re.IGNORECASE)
+        return any(pattern.search(text) for text in texts if text)
 
     @property
     def needs_covariates(self) -> bool:

@@ -23,7 +23,7 @@ def wager(reference_data):
     brain = resample_to_img(load_mni152_brain_mask(), images[0], interpolation="nearest")
     mask = (brain.get_fdata() > 0) & np.isfinite(maps).all(axis=0)
     stack = Stack(maps[:, mask], mask, images[0].affine, mask, {}, [])
-    return stack, analyse(stack, MEAN, Group(correct_skew=False))
+    return stack, analyse([stack], MEAN, Group(correct_skew=False))
 
 
 def test_peak_is_where_nilearn_finds_it(wager):
@@ -35,7 +35,7 @@ def test_peak_is_where_nilearn_finds_it(wager):
 def test_that_peak_survives_the_discount_for_these_maps_skew(wager):
     stack, plain = wager
     peak = np.unravel_index(plain.maps["z"].argmax(), stack.mask.shape)
-    discounted = analyse(stack, MEAN, Group(permutations=2000)).maps["logpPeak"]
+    discounted = analyse([stack], MEAN, Group(permutations=2000)).maps["logpPeak"]
     assert -np.log10(0.05) < discounted[peak] < plain.maps["logpPeak"][peak]
 
 

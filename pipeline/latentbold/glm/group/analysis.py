@@ -1,6 +1,6 @@
 """One group test of one set of maps: its maps, cluster table and summary."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +10,13 @@ from scipy import special, stats
 
 from latentbold.dataset.images import unmask
 from latentbold.errors import InputError
+from latentbold.glm.group.conjunction import conjoin, weakest
 from latentbold.glm.group.design import Design
 from latentbold.glm.group.effects import Stack
 from latentbold.glm.group.peaks import CLUSTER_COLUMNS, list_peaks
 from latentbold.glm.group.permutation import Inference, permutation_test
-from latentbold.glm.group.regression import fit, n_tails, oriented, p_values, z_scores
-from latentbold.study.group import ALPHA, WHOLE_BRAIN, Group
+from latentbold.glm.group.regression import SMALLEST_P, fit, n_tails, oriented, z_scores
+from latentbold.study.group import ALPHA, WHOLE_BRAIN, Group, Tail
 
 RESULT_COLUMNS = {
     "df": "Degrees of freedom; for Welch's t, their median over voxels.",
@@ -27,9 +28,9 @@ RESULT_COLUMNS = {
     "cluster_p": "The uncorrected p that forms clusters, shared between the tails tested.",
     "connectivity": "Neighbours of a voxel.",
     "fdr": "The false discovery rate of z_fdr.",
-    "z_cluster_forming": "The size of z that corresponds to cluster_p.",
-    "z_fdr": "The smallest size of z that survives FDR; n/a if no voxel does.",
-    "z_fwe": "Peaks beyond this z have corrected p ≤ 0.05 over the whole brain.",
+    "z_cluster_forming": "The size of zSkew that corresponds to cluster_p.",
+    "z_fdr": "The smallest size of zSkew that survives FDR; n/a if no voxel does.",
+    "z_fwe": "Peaks beyond this zSkew have corrected p ≤ 0.05 over the whole brain.",
     "extent_fwe": "Clusters with more voxels have corrected p ≤ 0.05 over the whole brain.",
     "mass_fwe": "Clusters with more mass have corrected p ≤ 0.05 over the whole brain.",
 }
@@ -44,16 +45,19 @@ class GroupResult:
 
 
 def analyse(
-    stack: Stack,
+    stacks: Sequence[Stack],
     design: Design,
     settings: Group,
     small_volumes: Mapping[str, np.ndarray] | None = None,
     seed: int = 0,
     threads: int = 1,
 ) -> GroupResult:
-    """Test a design at every voxel that all participants cover and that varies between them."""
-    fitted = fit(stack.values, design)
-    varies = ~np.isnan(fitted.error)
+    """Test a design at every voxel that all participants cover and that varies between them.
+
+    Several stacks of the same voxels make a conjunction, whose effect map is that of the first.
+    """
+    stack, fits = stacks[0], [fit(each.values, design) for each in stacks]
+    varies = ~np.isnan([fitted.error for fitted in fits]).any(axis=0)
     if not varies.any():
         raise InputError("the maps do not vary between participants. Check for duplicated data.")
     mask = unmask(varies, stack.mask) > 0
@@ -63,20 +67,27 @@ def analyse(
                 f"the small volume '{name}' is empty: none of its voxels has data from every "
                 "participant. Check its position and size, or remove it from group.small_volumes."
             )
-    values = stack.values if varies.all() else stack.values.compress(varies, axis=1)
-    inference = permutation_test(values, mask, design, settings, small_volumes, seed, threads)
+    inferences = []
+    for each in stacks:
+        values = each.values if varies.all() else each.values.compress(varies, axis=1)
+        inferences.append(
+            permutation_test(values, mask, design, settings, small_volumes, seed, threads)
+        )
+    inference = conjoin(inferences, mask, settings)
 
-    t, df = fitted.t[varies], fitted.df[varies]
+    z = weakest([z_scores(x.t[varies], x.df[varies]) for x in fits], design.tail)
+    t, df = weakest([fitted.t[varies] for fitted in fits], design.tail), fits[0].df[varies]
     voxelwise = {
-        "effect": fitted.effect[varies],
+        "effect": fits[0].effect[varies],
         "t": t,
-        "z_score": z_scores(t, df),
-        "p": p_values(t, df, design.tail),
+        "z_score": z,
+        "z_skew": inference.z,
+        "p": _p_of_z(z, design.tail),
     }
     rows, by_volume = [], {}
     for name, search in inference.searches.items():
         columns = {key: each[search.voxels] for key, each in voxelwise.items()}
-        columns["p_fdr"] = stats.false_discovery_control(columns["p"])
+        columns["p_fdr"] = stats.false_discovery_control(_p_of_z(columns["z_skew"], design.tail))
         if settings.permutations:
             columns |= {f"p_fwe_{kind}": each.p for kind, each in search.corrections.items()}
         peaks = list_peaks(search, mask, stack.affine, columns)
@@ -84,12 +95,12 @@ def analyse(
         by_volume[name] = columns
 
     whole = by_volume[WHOLE_BRAIN]
-    maps = {"effect": whole["effect"], "t": t, "z": whole["z_score"]}
+    maps = {"effect": whole["effect"], "t": t, "z": z, "zSkew": inference.z}
     for key in (key for key in whole if key.startswith("p_")):
         maps[f"logp{key.rpartition('_')[2].title()}"] = np.abs(np.log10(whole[key]))
     if enhanced := inference.searches[WHOLE_BRAIN].corrections.get("tfce"):
         maps["tfce"] = enhanced.observed * np.sign(t)
-    discoveries = oriented(whole["z_score"], design.tail)[whole["p_fdr"] <= settings.fdr]
+    discoveries = oriented(inference.z, design.tail)[whole["p_fdr"] <= settings.fdr]
     summary = {
         "df": np.median(df),
         "search_voxels": len(t),
@@ -105,6 +116,10 @@ def analyse(
         pd.DataFrame(rows, columns=list(CLUSTER_COLUMNS)).astype({"cluster": "Int64"}),
         summary,
     )
+
+
+def _p_of_z(z: np.ndarray, tail: Tail) -> np.ndarray:
+    return np.maximum(n_tails(tail) * special.ndtr(-oriented(z.astype(float), tail)), SMALLEST_P)
 
 
 def _permutation_summary(inference: Inference) -> dict[str, Any]:

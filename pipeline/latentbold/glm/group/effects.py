@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from latentbold.dataset.images import load_map, open_image, same_grid
 from latentbold.dataset.participants import participant_facts
 from latentbold.errors import InputError
 from latentbold.glm.outputs import table_file
+from latentbold.glm.sidecars import MIXED_UNITS, Companion, Sidecar, read_sidecar
 from latentbold.progress import tracked
 from latentbold.study.group import GroupTest
 from latentbold.study.rois import Effect, find_effect
@@ -28,6 +30,24 @@ class FirstLevel:
     task: str
     contrasts: list[str]
     participants: list[str]
+    joint_model: str | None = None
+    """Its model, if that was fitted to these very images."""
+    joint_covariates: dict[str, str] = field(default_factory=dict)
+    """By group test, such a model whose fitted values are among the covariates."""
+
+
+class CompanionEffect(NamedTuple):
+    glm: str
+    contrast: str
+    companion: Companion
+
+    def __str__(self) -> str:
+        return f"{self.companion} in {self.glm}.{self.contrast}"
+
+
+AnyEffect = Effect | CompanionEffect
+Tested = tuple[AnyEffect, ...]
+"""An effect, followed in a paired test by the one to subtract."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +77,7 @@ class Effects:
     def __init__(self, glms: Mapping[str, FirstLevel]) -> None:
         self.glms = glms
         self.stack = lru_cache(maxsize=2)(self._stack)
+        self.sidecars = cache(self._sidecars)
 
     def __iter__(self) -> Iterator[Effect]:
         return (Effect(name, each) for name, glm in self.glms.items() for each in glm.contrasts)
@@ -68,29 +89,53 @@ class Effects:
     def find(self, name: str) -> Effect:
         return find_effect(name, {name: glm.contrasts for name, glm in self.glms.items()})
 
-    def tested(self, effect: Effect, test: GroupTest) -> tuple[Effect, ...]:
-        """The effect, followed in a paired test by the one to subtract."""
+    def tested(self, effect: Effect, test: GroupTest) -> Tested:
         return (effect, self.find(test.minus)) if test.minus else (effect,)
 
-    def sample(self, effects: Sequence[Effect]) -> tuple[tuple[str, ...], dict[str, str]]:
+    def _sidecars(self, glm: str, contrast: str) -> dict[str, Sidecar]:
+        """That of each participant who has the contrast."""
+        effect, participants = Effect(glm, contrast), self.glms[glm].participants
+        return {x: read_sidecar(_path(effect, x)) for x in participants if _is_estimated(effect, x)}
+
+    def companions(self, effect: AnyEffect, kind: str) -> list[CompanionEffect]:
+        """Those of this kind that any participant has, or would have with other trials."""
+        sidecars = self.sidecars(effect.glm, effect.contrast).values()
+        found = [x for each in sidecars for x in each.companions + each.inestimable_companions]
+        return [CompanionEffect(*effect[:2], x) for x in dict.fromkeys(found) if x.kind == kind]
+
+    def unit(self, effects: Tested) -> str:
+        units = {x.units for each in effects for x in self.sidecars(*each[:2]).values()}
+        return units.pop() if len(units) == 1 else MIXED_UNITS
+
+    def fitted_to_these_data(self, tested: Tested, test: str) -> str | None:
+        """Why a test gets no p-value, if a model behind it has already seen these images."""
+        for glm in (self.glms[effect.glm] for effect in tested):
+            if model := glm.joint_model or glm.joint_covariates.get(test):
+                return joint_note(model)
+        return None
+
+    def sample(self, effects: Sequence[AnyEffect]) -> tuple[tuple[str, ...], dict[str, str]]:
         """Who has a map of all these effects, and why the others are left out."""
         everyone = dict.fromkeys(name for e in effects for name in self.glms[e.glm].participants)
         left_out = {}
         for effect in effects:
-            fitted = set(self.glms[effect.glm].participants)
+            sidecars = self.sidecars(effect.glm, effect.contrast)
             for name in everyone:
-                if name not in fitted or not _is_estimated(effect, name):
+                if name not in sidecars or (
+                    isinstance(effect, CompanionEffect)
+                    and effect.companion not in sidecars[name].companions
+                ):
                     left_out[name] = f"no estimate of {effect}"
         return tuple(name for name in everyone if name not in left_out), left_out
 
-    def read(self, effect: Effect, participant: str) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, effect: AnyEffect, participant: str) -> tuple[np.ndarray, np.ndarray]:
         """A map that is NaN wherever there is no estimate, and its affine."""
         volume, affine = load_map(_path(effect, participant))
         analysed, _ = load_map(layout.first_level_mask(effect.glm, participant))
         return np.where((analysed > 0) & np.isfinite(volume), volume, np.nan), affine
 
     def _stack(
-        self, effects: tuple[Effect, ...], participants: tuple[str, ...], like: Effect | None = None
+        self, effects: Tested, participants: tuple[str, ...], like: Effect | None = None
     ) -> Stack:
         """One effect or the difference of two, on its commonest grid or that of `like`."""
         shape, affine = _usual_grid([_path(like or effects[0], name) for name in participants])
@@ -135,8 +180,13 @@ def resample(
     return total / np.where(weight >= 0.5, weight, np.nan)
 
 
-def _path(effect: Effect, participant: str) -> Path:
-    return layout.first_level_map(effect.glm, participant, effect.contrast, "effect")
+def joint_note(model: str) -> str:
+    return f"No p-value: the joint model {model} was fitted to these data."
+
+
+def _path(effect: AnyEffect, participant: str) -> Path:
+    desc = effect.companion.desc if isinstance(effect, CompanionEffect) else ""
+    return layout.first_level_map(effect.glm, participant, effect.contrast, "effect", desc)
 
 
 def _is_estimated(effect: Effect, participant: str) -> bool:

@@ -23,6 +23,8 @@ CLUSTER_COLUMNS = {
     "effect": "The group contrast at the peak.",
     "t": "Student's t, or Welch's when groups are compared.",
     "z_score": "The normal deviate with the same tail probability as t.",
+    "z_skew": "z_score less what skew across participants could explain; clusters and corrected "
+    "p-values rest on it.",
     "extent": "Voxels in the cluster.",
     "volume_mm3": "The cluster's volume.",
     "mass": "Sum of the excess of t (z for Welch's t) over the cluster-forming threshold.",
@@ -32,6 +34,7 @@ CLUSTER_COLUMNS = {
     "p_fwe_extent": "Family-wise corrected p of the cluster's extent.",
     "p_fwe_mass": "Family-wise corrected p of the cluster's mass.",
     "p_fwe_tfce": "Family-wise corrected p of the peak's TFCE, over the whole brain.",
+    "withheld": "1 if p-values are withheld because the same data chose the small volume.",
     "notes": "Why p-values are withheld, if they are.",
 }
 

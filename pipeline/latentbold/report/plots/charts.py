@@ -1,8 +1,9 @@
 """Participants' points in strips, lines with intervals, and scatter plots."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from textwrap import fill
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +20,8 @@ GOLDEN_RATIO = (1 + 5**0.5) / 2
 LINE_STYLES = ("-", "--", ":", "-.")
 MARKERS = "osD^vPX"
 MOST_PANELS = 12
+LONGEST_Y_LABEL = 32
+PEAK_RESPONSE = "Peak response (% signal change)"
 
 Item = TypeVar("Item")
 
@@ -43,6 +46,8 @@ class StripPanel:
     reference: float | None = None
     log: bool = False
     title: str = ""
+    percent_per_unit: float | None = None
+    """Adds a second axis, in percent signal change."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,7 @@ def strips(panels: Sequence[StripPanel]) -> Figure:
     width = notes + (2.3 if len(panels) > 1 else 2.9)
     title_lines = max(len(panel.title.splitlines()) for panel in panels)
     height = 0.5 + 0.3 * max(1.7, *map(len, labels)) + 0.18 * title_lines
+    height += 0.4 if any(panel.percent_per_unit for panel in panels) else 0
     figure, grid = panel_grid(len(panels), width, height, margin)
     for number, (axes, panel) in enumerate(zip(grid, panels, strict=True)):
         repeated = number % 3 and labels[number] == labels[number - 1]
@@ -101,10 +107,26 @@ def _draw_strips(axes: Axes, panel: StripPanel, labels: list[str]) -> None:
     axes.set(ylim=(len(panel.strips) - 0.5, -0.5), xlabel=panel.axis_label, title=panel.title)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
+    if panel.percent_per_unit:
+        axes.secondary_xaxis("top", _times(panel.percent_per_unit), xlabel=PEAK_RESPONSE)
+
+
+def _times(factor: float) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+    """The way to a second axis, and back."""
+    return lambda value: value * factor, lambda value: value / factor
+
+
+def _add_percent_axis(axes: Axes, percent_per_unit: float | None) -> None:
+    if percent_per_unit:
+        axes.secondary_yaxis("right", _times(percent_per_unit), ylabel=PEAK_RESPONSE)
 
 
 def lines(
-    panels: Mapping[str, Sequence[Line]], x_label: str, y_label: str, reference: float | None = None
+    panels: Mapping[str, Sequence[Line]],
+    x_label: str,
+    y_label: str,
+    reference: float | None = None,
+    percent_per_unit: float | None = None,
 ) -> Figure:
     """A panel under each title. A label has the same colour in all of them."""
     figure, grid = panel_grid(len(panels), 4.2 if len(panels) == 1 else 3, 2.2, 0.4)
@@ -126,7 +148,8 @@ def lines(
         if axes is not grid[0]:
             axes.sharey(grid[0])
     grid[0].autoscale(axis="y")
-    figure.supylabel(short(y_label))
+    figure.supylabel(fill(y_label, LONGEST_Y_LABEL))
+    _add_percent_axis(grid[-1], percent_per_unit)
     labels = [short(label) for label in handles]
     figure.legend(handles.values(), labels, loc="outside upper right", ncols=min(len(labels), 5))
     return figure
@@ -147,14 +170,22 @@ def _draw_line(axes: Axes, line: Line, number: int, shift: float, gap: float) ->
     return axes.plot(line.x + shift, line.y, color=shade, markersize=4, zorder=4, **look)[0]
 
 
-def scatter(x: np.ndarray, y: np.ndarray, x_label: str, y_label: str, title: str) -> Figure:
+def scatter(
+    x: np.ndarray,
+    y: np.ndarray,
+    x_label: str,
+    y_label: str,
+    title: str,
+    percent_per_unit: float | None = None,
+) -> Figure:
     """Participants' points, and the least-squares line through them."""
-    figure, (axes,) = panel_grid(1, 2.5, 2.3)
+    figure, (axes,) = panel_grid(1, 3.2 if percent_per_unit else 2.5, 2.3)
     draw_points(axes, x, y, BLUE, alpha=0.8)
     if np.ptp(x) > 0:
         ends = np.array([x.min(), x.max()])
         axes.plot(ends, np.polynomial.Polynomial.fit(x, y, 1)(ends), color=INK)
-    axes.set(xlabel=short(x_label), ylabel=y_label, title=title)
+    axes.set(xlabel=short(x_label), ylabel=fill(y_label, LONGEST_Y_LABEL), title=title)
+    _add_percent_axis(axes, percent_per_unit)
     axes.locator_params(nbins=5)
     return figure
 

@@ -29,6 +29,7 @@ COLUMNS = {
     "t": "t",
     "p": "p",
     "protected_exceedance": "Protected exceedance",
+    "notes": "Notes",
 }
 CAPTION = (
     "The GLM with the highest mean evidence has a difference of 0. The p-values are uncorrected."
@@ -52,6 +53,8 @@ def parts(results: Results) -> Iterator[Part]:
             yield Section(roi_page(roi), title, blocks)
         if len(summary):
             yield Section(OVERVIEW, title, [_winners(name, summary)])
+        for note in summary["notes"].dropna().unique():
+            yield Attention(Severity.CHECK, f"Comparison {name}: {note}", Link(ROIS, title))
         lacking = evidence[evidence["bic"].isna() | (evidence["n_runs_omitted"] > 0)]
         if len(lacking):
             who = people(lacking["participant_id"])

@@ -30,7 +30,7 @@ from latentbold.report.results import Results
 from latentbold.report.topics.behaviour_methods import SIDES
 from latentbold.report.wording import counted, is_p, number, sentences
 from latentbold.roi.spaces import is_mni
-from latentbold.study.group import ALPHA, WHOLE_BRAIN
+from latentbold.study.group import ALPHA, MEAN, PARTS, WHOLE_BRAIN
 
 MOST_ON_OVERVIEW = 12
 # Maps of −log10 p are float32.
@@ -39,6 +39,7 @@ PEAK = {"x": "x", "y": "y", "z": "z", "label": "Region", "z_score": "Peak z"}
 CLUSTERS = {
     "cluster": "Cluster",
     **PEAK,
+    "z_skew": "Less skew",
     "extent": "Voxels",
     "p": "p",
     "p_fdr": "p FDR",
@@ -94,15 +95,31 @@ def parts(results: Results) -> Iterator[Part]:
             Table("maps-found", caption, found.head(MOST_ON_OVERVIEW), columns, source, map_cell)
         )
         blocks.append(figures[found.index[0]])
-    yield Section(OVERVIEW, "Whole brain", blocks)
+    yield Section(OVERVIEW, "Whole brain", [*blocks, *_without_parts(tests, found)])
 
     for note, rows in tests.groupby("notes", sort=False):
-        severity = Severity.SERIOUS if rows["clusters"].isna().any() else Severity.CHECK
+        failed = rows["clusters"].isna() & (rows["withheld"] != 1)
+        severity = Severity.SERIOUS if failed.any() else Severity.CHECK
         yield Attention(severity, f"Group maps of {some(effects(rows))}: {note}", Link(BRAIN))
     if len(rows := tests.dropna(subset="left_out")):
         first = map_page(*rows.iloc[0][["glm", "contrast", "test"]])
         text = f"Group maps of {some(effects(rows))} leave participants out."
         yield Attention(Severity.CHECK, text, Link(first))
+
+
+def _without_parts(tests: pd.DataFrame, found: pd.DataFrame) -> Iterator[Block]:
+    """Says which maps of a latent variable survive as a whole, but nowhere in all its parts."""
+    survivors = set(zip(effects(found), found["test"], strict=True))
+    rows = tests[(tests["test"] == PARTS) & tests["clusters"].notna()]
+    for effect, row in zip(effects(rows), rows.to_dict("records"), strict=True):
+        if (effect, MEAN) in survivors and (effect, PARTS) not in survivors:
+            text = (
+                f"{effect} survives correction, but nowhere do {row['tested']} survive together. "
+                "One part alone may carry it."
+            )
+            yield Attention(
+                Severity.CHECK, text, Link(map_page(row["glm"], row["contrast"], PARTS))
+            )
 
 
 def map_cell(row: Row, column: str) -> Cell | None:
@@ -132,11 +149,12 @@ def _figure(results: Results, test: Row, peak: Row) -> Figure:
         "The upper slices cross the highest peak."
         if all(peak[axis] == test[axis] for axis in "xyz")
         else f"The upper slices cross cluster {peak['cluster']:.0f}, which survives by its mass.",
+        results.study.group.correct_skew and "z is less what skew could explain.",
         "Pale areas were not analysed.",
     )
     draw = partial(
         statistic_map,
-        layout.group_map(*key, "z"),
+        layout.group_map(*key, "zSkew"),
         is_mni(results.study.space),
         test["z_cluster_forming"],
         test["tail"],
@@ -150,7 +168,7 @@ def _page(
     results: Results, test: Row, peak: Row, figure: Figure, clusters: pd.DataFrame
 ) -> Iterator[Section]:
     glm, contrast, _ = key = test["glm"], test["contrast"], test["test"]
-    page, image = map_page(*key), layout.group_map(*key, "z")
+    page, image = map_page(*key), layout.group_map(*key, "zSkew")
     facts = {
         "Participants": f"{test['n']:.0f}",
         "Tested": test["tested"],
@@ -161,6 +179,7 @@ def _page(
     facts |= {label: number(z) for label, z in thresholds.items() if pd.notna(z)}
     text = sentences(
         f"Contrast: {results.study.glms[glm].contrasts[contrast]}.",
+        f"The effect map's unit is {test['unit']}.",
         pd.notna(test["minus"]) and f"Within each participant, {test['minus']} is subtracted.",
         pd.notna(test["left_out"]) and f"Left out: {test['left_out']}.",
         test["notes"],

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from latentbold import layout
 from latentbold.dataset.images import open_image
 from latentbold.dataset.prepared import PERCENT
@@ -10,6 +12,7 @@ from latentbold.errors import listing
 from latentbold.files import read_json
 from latentbold.glm.noise import POOLING_FWHM_MM
 from latentbold.glm.outputs import design_file
+from latentbold.glm.response_time import RESPONSE_TIME
 from latentbold.report.blocks import Method, Part
 from latentbold.report.cells import effects, some
 from latentbold.report.plots.traces import SPIKE
@@ -17,11 +20,19 @@ from latentbold.report.results import Results
 from latentbold.report.topics.behaviour_methods import hypothesis_in_words
 from latentbold.report.wording import counted, joined, sentences, span
 from latentbold.roi.spaces import is_mni
+from latentbold.study.first_level import NO_RESPONSE_TIME
 from latentbold.study.glms import Event, Glm
-from latentbold.study.group import MEAN, Group
+from latentbold.study.group import MEAN, PARTS, Group
 
 MOST_CONFOUNDS_NAMED = 40
 HRFS = {"spm": "SPM's canonical", "glover": "Glover's"}
+TIMED_BY = {
+    "start_time": "as the study specified",
+    "StartTime": "the reference time of slice-timing correction",
+    "SliceTiming": "the mean time of its slices",
+    "midpoint": "the middle of its acquisition",
+}
+NOISE_MODELS = {"arma": "ARMA(1,1)", "ar1": "AR(1)"}
 WEIGHTS = {"equal": "with equal weights", "precision": "weighted by their precision"}
 
 
@@ -32,9 +43,9 @@ def parts(results: Results) -> Iterator[Part]:
     yield Method("Images", _images(results))
     yield Method("First level", _first_level(results))
     for name, glm in study.glms.items():
-        yield Method("First level", _glm(name, glm))
+        yield Method("First level", sentences(_glm(name, glm), _response_time(results, name)))
     if results.group_glms or (results.has_rois and len(results.roi_tests)):
-        yield Method("Group analysis", _tests(study.group))
+        yield Method("Group analysis", sentences(_tests(study.group), _conjunctions(results)))
     if results.group_glms and results.group_tests["clusters"].notna().any():
         yield Method("Group analysis", _maps(results))
     if results.has_rois:
@@ -98,17 +109,21 @@ def _first_level(results: Results) -> str:
     return sentences(
         f"Events were convolved with {HRFS[settings.hrf]} haemodynamic response function, as "
         "implemented in nilearn (Abraham et al., 2014), and sampled "
-        f"{span(scans['start_time'])} s into each volume.",
+        f"{span(scans['start_time'])} s into each volume "
+        f"({' or '.join(TIMED_BY[source] for source in scans['timed_by'].unique())}).",
+        not scans["evenly_spaced"].all()
+        and "Volumes were timed by their recorded onsets; the repetition time given is their mean "
+        "spacing, and the noise model counts lags in volumes.",
         f"The confounds were {listing(confounds, MOST_CONFOUNDS_NAMED)}."
         if confounds
         else "No confound columns were included.",
         censored and f"Spike regressors modelled {joined(censored)}.",
         share and f"In all, {share:.1%} of volumes were censored.",
         f"Drift was modelled by {' or '.join(drift[kind] for kind in scans['drift'].unique())}.",
-        "Each run was prewhitened with an AR(1) model, whose coefficient was estimated from the "
-        "residuals, corrected for the design's bias and pooled over neighbouring voxels "
-        f"({POOLING_FWHM_MM} mm FWHM)."
-        if settings.noise_model == "ar1"
+        f"Each run was prewhitened with an {NOISE_MODELS[settings.noise_model]} model, estimated "
+        "from the residuals' autocorrelation, corrected for the design's bias and pooled over "
+        f"neighbouring voxels ({POOLING_FWHM_MM} mm FWHM)."
+        if settings.noise_model in NOISE_MODELS
         else "Each run was fitted by ordinary least squares, assuming independent noise.",
         "Contrasts were averaged over the runs that could estimate them, "
         f"{WEIGHTS[settings.run_weights]}.",
@@ -133,9 +148,9 @@ def _glm(name: str, glm: Glm) -> str:
     modulated = any(event.modulators for event in glm.events.values())
     whose = "the group's median" if glm.parameters == "group" else "each participant's own"
     scaling = (
-        "divided by one standard deviation per participant"
-        if glm.scaling == "sd"
-        else "kept in their own units"
+        "kept in their own units"
+        if glm.scaling == "native"
+        else "divided by one standard deviation per participant"
     )
     contrasts = [f"{key} = {expression}" for key, expression in glm.contrasts.items()]
     return sentences(
@@ -156,7 +171,27 @@ def _glm(name: str, glm: Glm) -> str:
             if glm.ppi.deconvolve
             else "from BOLD signals."
         ),
+        glm.ppi
+        and "The first and second temporal derivatives of each task regressor allowed for misfit "
+        "of the response function.",
         contrasts and f"Its contrasts were {'; '.join(contrasts)}.",
+    )
+
+
+def _response_time(results: Results, glm: str) -> str:
+    columns = results.runs.loc[results.runs["glm"] == glm, "response_time"].dropna().unique()
+    if results.study.first_level.response_time == NO_RESPONSE_TIME:
+        return "No regressor for response time was added."
+    if not len(columns):
+        return "Its events have no response times, so these were not modelled."
+    rows = results.regressors
+    rows = rows[(rows["glm"] == glm) & (rows["kind"] == RESPONSE_TIME) & (rows["in_design"] == 1)]
+    events = [name.removesuffix(f"_{RESPONSE_TIME}") for name in rows["regressor"].unique()]
+    if not events:
+        return f"Response time (the column {joined(columns)}) needed no further regressor."
+    return (
+        f"Response time (the column {joined(columns)}) modulated {joined(events)}, across "
+        "conditions and without orthogonalisation, so that other effects are adjusted for it."
     )
 
 
@@ -190,6 +225,28 @@ def _tests(group: Group) -> str:
     )
 
 
+def _conjunctions(results: Results) -> str:
+    tables = [results.group_tests] if results.group_glms else []
+    tests = pd.concat([*tables, results.roi_tests] if results.has_rois else tables)
+    tested = tests.dropna(subset="tested")
+    parts = tested[(tested["test"] == PARTS) & (PARTS not in results.study.group.tests)]
+    split = [
+        f"{name} ({x})"
+        for name, x in dict(zip(effects(parts), parts["tested"], strict=True)).items()
+    ]
+    scaled = tested[tested["both_scalings"] == 1]
+    return sentences(
+        split
+        and f"For {joined(split)}, the GLM was fitted again with the latent variable's parts as "
+        "separate modulators, and the whole and each signed part were required to hold together.",
+        len(scaled)
+        and f"Tests between participants ({joined(scaled['test'].unique())}) were required to hold "
+        "both per standard deviation and per native unit of the modulators.",
+        (split or len(scaled))
+        and "Each such conjunction takes the largest of its p-values (Nichols et al., 2005).",
+    )
+
+
 def _maps(results: Results) -> str:
     group, tests = results.study.group, results.group_tests.dropna(subset="clusters")
     drawn = [
@@ -206,6 +263,11 @@ def _maps(results: Results) -> str:
         "the permutation distribution of their maxima, rearranging residuals by the Freedman-Lane "
         f"method (Winkler et al., 2014) with {joined(drawn)}. Seeds derived from the names "
         "of the contrast and test.",
+        group.correct_skew
+        and (tests["rearranged_by"] != "shuffling").any()
+        and "Since sign flips assume symmetric effects, the observed t was first reduced by Hall's "
+        "transformation (Hall, 1992) wherever the skewness of the residuals, pooled over "
+        "neighbouring voxels, favoured it.",
         group.tfce
         and "The same draws corrected threshold-free cluster enhancement (TFCE; "
         "Smith and Nichols, 2009).",
@@ -213,8 +275,8 @@ def _maps(results: Results) -> str:
         f"The voxelwise false discovery rate was set at {group.fdr:g} "
         "(Benjamini and Hochberg, 1995).",
         is_mni(results.study.space)
-        and "Peaks were labelled with the Harvard-Oxford atlas (Desikan et al., 2006), and maps "
-        "are shown on the ICBM 152 2009a template (Fonov et al., 2011).",
+        and "Peaks were labelled with the Harvard-Oxford atlas (Desikan et al., 2006), used "
+        "unwarped, and maps are shown on the ICBM 152 2009a template (Fonov et al., 2011).",
     )
 
 
@@ -223,7 +285,8 @@ def _rois(results: Results) -> str:
     return sentences(
         f"The regions were {joined(f'{name} ({roi.in_words})' for name, roi in rois.items())}.",
         any(roi.atlas for roi in rois.values())
-        and "Anatomical regions came from the Harvard-Oxford atlas (Desikan et al., 2006).",
+        and "Anatomical regions came from the Harvard-Oxford atlas (Desikan et al., 2006), "
+        f"resampled to the voxels of the data but not warped to {results.study.space}.",
         "Each participant's effects were averaged over the region's voxels that had data.",
         tested
         and "Tests were parametric, with two-sided 95% confidence intervals, and p-values were "

@@ -84,7 +84,7 @@ def scan_measures(results: Results) -> pd.DataFrame:
 
 def table_of_runs(results: Results, name: str, rows: pd.DataFrame, *first: str) -> Table:
     columns = dict.fromkeys(first, "Participant") | {"run_id": "Run", "n_volumes": "Volumes"}
-    columns |= MEASURES | {"n_voxels": "Voxels", "median_ar": "AR(1)"}
+    columns |= MEASURES | {"n_voxels": "Voxels", "median_ar": "Noise at lag 1"}
     caption = (
         f"Highlighted: mean framewise displacement (FD) above {HIGH_FD_MM} mm, more than "
         f"{HIGH_CENSORED:.0%} of volumes censored, temporal SNR below {LOW_TSNR:.0%} of the "

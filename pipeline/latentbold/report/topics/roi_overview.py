@@ -28,6 +28,7 @@ from latentbold.report.cells import (
 )
 from latentbold.report.pages import OVERVIEW, QUALITY, ROIS, roi_page
 from latentbold.report.results import Results
+from latentbold.report.topics import conjunctions
 from latentbold.report.topics.rois import glm_heading, level_of, table_of_tests
 from latentbold.report.wording import cell_text, counted, number, p_statement
 from latentbold.study.group import ALPHA, MEAN
@@ -44,6 +45,7 @@ def parts(results: Results) -> Iterator[Part]:
     tests = results.roi_tests
     if len(tests):
         yield from _at_a_glance(results)
+        yield from conjunctions.findings(results)
         yield Section(ROIS, "All tests", [table_of_tests("roi-tests", tests, of_all_regions=True)])
     elif len(results.roi_estimates):
         columns = {"roi": "Region", "glm": "GLM", "contrast": "Contrast", "estimate": "Estimate"}
@@ -96,9 +98,13 @@ def _at_a_glance(results: Results) -> Iterator[Section]:
         return _heat(test, glm_heading(test["glm"], glms[test["glm"]])) if test else None
 
     caption = (
-        f"t statistics. Bold on a strong colour: corrected p ≤ {ALPHA}. Pale: uncorrected p ≤ "
-        f"{ALPHA}. Orange is positive and blue negative. Click a value for its plot."
-    ) + " The means of single levels are on the regions' pages." * (len(shown) < len(tests))
+        (
+            f"t statistics. Bold on a strong colour: corrected p ≤ {ALPHA}. Pale: uncorrected p ≤ "
+            f"{ALPHA}. Orange is positive and blue negative. Click a value for its plot."
+        )
+        + conjunctions.caption(results)
+        + " The means of single levels are on the regions' pages." * (len(shown) < len(tests))
+    )
     columns = {EFFECT: "Contrast", "test": "Test"} | regions
     yield Section(OVERVIEW, "Regions", [Table("roi-glance", caption, rows, columns, cell=cell)])
 
@@ -125,14 +131,13 @@ def _doubts(results: Results) -> Iterator[Attention]:
     for roi, rows in tests[withheld].groupby("roi", sort=False):
         text = (
             f"In {roi}, p-values are withheld for {some(effects(rows))}: the same data chose its "
-            "voxels, so these estimates are biased."
+            "voxels or fitted a joint model, so these estimates are biased."
         )
         yield Attention(Severity.NOTE, text, Link(roi_page(roi)))
     link = Link(ROIS, "All tests")
-    if len(rows := tests[tests["p"].isna() & ~withheld]):
-        yield Attention(
-            Severity.CHECK, f"Some ROI tests of {some(effects(rows))} could not run.", link
-        )
+    for note, rows in tests[tests["p"].isna() & ~withheld].groupby("notes", sort=False):
+        text = f"ROI test {some(rows['test'])} of {some(effects(rows))}: {note}"
+        yield Attention(Severity.CHECK, text, link)
     if len(rows := tests.dropna(subset="left_out")):
         text = f"ROI tests of {some(effects(rows))} leave participants out."
         yield Attention(Severity.CHECK, text, link)

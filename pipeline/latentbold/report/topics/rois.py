@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import partial
+from math import isclose
 
 import numpy as np
 import pandas as pd
 
 from latentbold import layout
-from latentbold.dataset.prepared import PERCENT
+from latentbold.glm.sidecars import MIXED_UNITS
 from latentbold.report.blocks import Block, Facts, Figure, Part, Row, Section, Table, Text
 from latentbold.report.cells import TEST_HEADINGS, WITHHELD, corrected_p, is_withheld, linked_name
 from latentbold.report.pages import roi_page
@@ -16,6 +17,7 @@ from latentbold.report.plots import slices
 from latentbold.report.plots.charts import Line, Strip, StripPanel, lines, scatter, strips
 from latentbold.report.plots.style import short
 from latentbold.report.results import Results
+from latentbold.report.topics.conjunctions import table_of_components
 from latentbold.report.wording import cell_text, p_statement, position, sentences, span
 from latentbold.roi.spaces import is_mni
 from latentbold.study.glms import Glm
@@ -23,6 +25,8 @@ from latentbold.study.group import ALPHA, MEAN
 
 FEWEST_LEVELS = 3
 NUMBERED = re.compile(r"(.*?)(\d+)")
+# A unit, and the peak response in percent that one of it stands for.
+Axis = tuple[str, float | None]
 
 
 def parts(results: Results) -> Iterator[Part]:
@@ -34,10 +38,13 @@ def parts(results: Results) -> Iterator[Part]:
         estimates = results.roi_estimates[results.roi_estimates["roi"] == roi]
         yield Section(roi_page(roi), "", list(_place(results, region, estimates)))
         for name, rows in estimates.groupby("glm", sort=False):
-            tests, shown = (
-                x[(x["roi"] == roi) & (x["glm"] == name)] for x in (results.roi_tests, points)
+            tests, shown, components = (
+                x[(x["roi"] == roi) & (x["glm"] == name)]
+                for x in (results.roi_tests, points, results.roi_components)
             )
             blocks = list(_results(results, f"roi-{roi}-{name}", rows, tests, shown))
+            if len(components):
+                blocks.append(table_of_components(f"roi-{roi}-{name}-components", components))
             yield Section(roi_page(roi), glm_heading(name, results.study.glms[name]), blocks)
         if len(estimates):
             yield Section(roi_page(roi), "Participants' estimates", [_values(roi, estimates)], True)
@@ -100,7 +107,6 @@ def _results(
 ) -> Iterator[Block]:
     glm_name = estimates["glm"].iloc[0]
     glm = results.study.glms[glm_name]
-    unit = _unit(results, glm_name)
     values = {
         key: rows.to_numpy(float)
         for key, rows in estimates.groupby("contrast", sort=False)["estimate"]
@@ -108,34 +114,66 @@ def _results(
     means = {row["contrast"]: row for row in tests.to_dict("records") if row["test"] == MEAN}
     each = {key: _strip(key, found, means.get(key)) for key, found in values.items()}
     levels = {key: level for key in each if (level := level_of(key, glm.contrasts))}
-    modulated = any(event.modulators for event in glm.events.values())
-    per = "standard deviation" if glm.scaling == "sd" else "unit"
-    caption = sentences(
+    caption = (
         "Participants' points, with the mean and its 95% confidence interval."
         if means
-        else "The participant's estimates.",
-        modulated and f"Modulators' effects are per {per}.",
+        else "The participant's estimates."
     )
     if glm.ppi and glm.ppi.seed.casefold() == estimates["roi"].iloc[0].casefold():
         yield Text("This region is the seed, so these estimates describe its coupling with itself.")
-    if levels:
-        draw = partial(lines, {"": list(_over_levels(each, levels))}, "Level", unit, 0)
-        yield Figure(f"{name}-levels", caption, draw)
-    if plain := [strip for key, strip in each.items() if key not in levels]:
-        yield Figure(name, caption, partial(strips, [StripPanel(unit, plain, 0)]))
+    units = estimates.groupby("contrast", sort=False)["unit"].agg(_one_unit)
+    axes = {key: (units[key], _percent_per_unit(estimates, key)) for key in each}
+    for number, (axis, keys) in enumerate(_by_axis(axes).items(), start=1):
+        label, suffix = _axis_label(axis[0]), f"-{number}" if number > 1 else ""
+        if own := {key: levels[key] for key in keys if key in levels}:
+            draw = partial(lines, {"": list(_over_levels(each, own))}, "Level", label, 0, axis[1])
+            yield Figure(f"{name}-levels{suffix}", _captioned(caption, axis[1]), draw)
+        if plain := [each[key] for key in keys if key not in levels]:
+            panel = StripPanel(label, plain, 0, percent_per_unit=axis[1])
+            yield Figure(name + suffix, _captioned(caption, axis[1]), partial(strips, [panel]))
     for test in tests[tests["test"] != MEAN].to_dict("records"):
         rows = points[(points["contrast"] == test["contrast"]) & (points["test"] == test["test"])]
         if len(rows):
-            yield _test_figure(f"{name}-{test['contrast']}-{test['test']}", test, rows, unit)
+            unit, percent = axes[test["contrast"]]
+            stem = f"{name}-{test['contrast']}-{test['test']}"
+            yield _test_figure(stem, test, rows, _axis_label(unit), percent)
     if len(tests):
         yield table_of_tests(f"{name}-tests", tests)
 
 
-def _unit(results: Results, glm: str) -> str:
-    if results.study.glms[glm].ppi:
-        return "Effect (regression weight)"
-    in_percent = (results.runs.loc[results.runs["glm"] == glm, "units"] == PERCENT).all()
-    return "Effect (% signal change)" if in_percent else "Effect (arbitrary units)"
+def _one_unit(units: pd.Series) -> str:
+    return units.iloc[0] if units.nunique() == 1 else MIXED_UNITS
+
+
+def _percent_per_unit(estimates: pd.DataFrame, contrast: str) -> float | None:
+    """The typical participant's peak response for an effect of 1, to two digits."""
+    rows = estimates[estimates["contrast"] == contrast]
+    ratios = (rows["peak_percent"] / rows["estimate"]).dropna()
+    return float(f"{ratios.median():.2g}") if len(ratios) else None
+
+
+def _by_axis(axes: dict[str, Axis]) -> dict[Axis, list[str]]:
+    """Contrasts share a figure if they share a unit, and about the same conversion to percent."""
+    shared: dict[Axis, list[str]] = {}
+    for key, (unit, percent) in axes.items():
+        alike = (
+            x for x in shared if x[0] == unit and isclose(x[1] or 0, percent or 0, rel_tol=0.1)
+        )
+        shared.setdefault(next(alike, (unit, percent)), []).append(key)
+    return shared
+
+
+def _axis_label(unit: str) -> str:
+    return f"Effect ({unit})"
+
+
+def _captioned(caption: str, percent_per_unit: float | None) -> str:
+    return sentences(
+        caption,
+        percent_per_unit
+        and "The second axis gives the same effect as the peak of the response to one typical "
+        "event.",
+    )
 
 
 def _strip(label: str, values: np.ndarray, test: Row | None) -> Strip:
@@ -161,7 +199,9 @@ def _over_levels(each: dict[str, Strip], levels: dict[str, tuple[str, int]]) -> 
         yield Line(stem or "level", x, y, low, high, points=points)
 
 
-def _test_figure(name: str, test: Row, points: pd.DataFrame, unit: str) -> Figure:
+def _test_figure(
+    name: str, test: Row, points: pd.DataFrame, unit: str, percent: float | None
+) -> Figure:
     what = test["contrast"] + (f" − {test['minus']}" if pd.notna(test["minus"]) else "")
     lead = f"Group test: {test['test']}."
     y = points["estimate"].to_numpy(float)
@@ -175,9 +215,8 @@ def _test_figure(name: str, test: Row, points: pd.DataFrame, unit: str) -> Figur
             if test["df"] == test["n"] - 2
             else "Unlike r, the points and line are not adjusted for the other covariates.",
         )
-        return Figure(
-            name, caption, partial(scatter, x, y, covariate, unit, f"{short(what)}\n{title}")
-        )
+        draw = partial(scatter, x, y, covariate, unit, f"{short(what)}\n{title}", percent)
+        return Figure(name, caption, draw)
     if test["tested"] == MEAN:
         each, title = [_strip("", y, test)], short(what)
         caption = f"{lead} The line is the mean's 95% confidence interval."
@@ -186,11 +225,16 @@ def _test_figure(name: str, test: Row, points: pd.DataFrame, unit: str) -> Figur
         each = [Strip(group, rows.to_numpy(), rows.mean()) for group, rows in groups]
         title = f"{short(what)}\n{short(test['tested'])}, {_verdict(test)}"
         caption = f"{lead} Diamonds are unadjusted means."
-    return Figure(name, caption, partial(strips, [StripPanel(unit, each, 0, title=title)]))
+    return Figure(
+        name,
+        caption,
+        partial(strips, [StripPanel(unit, each, 0, title=title, percent_per_unit=percent)]),
+    )
 
 
 def _values(roi: str, estimates: pd.DataFrame) -> Table:
     columns = {"participant_id": "Participant", "glm": "GLM", "contrast": "Contrast"}
-    columns |= {"estimate": "Estimate", "n_voxels": "Voxels", "coverage": "Coverage"}
+    columns |= {"estimate": "Estimate", "unit": "Unit", "peak_percent": "Peak (%)"}
+    columns |= {"n_voxels": "Voxels", "coverage": "Coverage"}
     caption, source = "The mean effect over the region's voxels.", layout.ROI / "estimates.tsv"
     return Table(f"roi-{roi}-estimates", caption, estimates, columns, source, linked_name)

@@ -1,0 +1,123 @@
+"""One participant's maps for one GLM: each contrast, and the companions that its tests need."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from latentbold.dataset.prepared import PERCENT, Prepared
+from latentbold.dataset.scan import Scan
+from latentbold.glm.design import Design, build_designs
+from latentbold.glm.estimability import Plan, Weights, contrast_weights, plan_weights
+from latentbold.glm.first_level import ParticipantFit
+from latentbold.glm.parts import part_name, split
+from latentbold.glm.sidecars import Companion, Sidecar
+from latentbold.glm.trials import PPI_PREFIX, collect_trials
+from latentbold.glm.units import peak_per_unit, unit_of
+from latentbold.study.first_level import FirstLevel
+from latentbold.study.glms import Glm
+
+NATIVE = Companion(kind="native")
+
+
+@dataclass(frozen=True)
+class Latents:
+    """The columns that a model added to the events, and the signed parts of those that are sums."""
+
+    names: Collection[str] = ()
+    parts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ContrastMaps:
+    """Arrays over the voxels of the mask."""
+
+    maps: dict[str, np.ndarray]
+    companions: dict[Companion, np.ndarray]
+    sidecar: Sidecar
+
+
+class ParticipantGlm:
+    """A GLM fitted within `mask`. A PPI needs `seeds`: by run, the seed's (volumes, voxels)."""
+
+    def __init__(
+        self,
+        glm: Glm,
+        events: pd.DataFrame,
+        scans: Sequence[Scan],
+        runs: Mapping[str, Prepared],
+        mask: np.ndarray,
+        settings: FirstLevel,
+        latents: Latents | None = None,
+        seeds: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        self._glm, self._events, self._scans, self._seeds = glm, events, scans, seeds
+        self._runs, self._mask, self._settings = runs, mask, settings
+        self._latents = latents or Latents()
+        self.trials = collect_trials(glm, events, scans, settings)
+        self.designs = build_designs(self.trials, scans, glm, settings, seeds)
+        self._weights = contrast_weights(glm.contrasts, self.designs)
+        self.plans = {name: plan_weights(x, self.designs) for name, x in self._weights.items()}
+        self._native = dict(self._native_plans()) if glm.scaling is None else {}
+        self.fit = ParticipantFit(self.designs, runs, mask, self.plans | self._native, settings)
+
+    def contrasts(self) -> Iterator[tuple[str, ContrastMaps]]:
+        """The maps of each contrast that can be estimated."""
+        parts = [found for whole in self._latents.parts for found in self._parts(whole)]
+        signal = next(iter(self._runs.values())).units
+        for name in (name for name, plan in self.plans.items() if plan.parts):
+            own = {companion: effect for contrast, companion, effect in parts if contrast == name}
+            if (key := _key(name, NATIVE)) in self._native:
+                own[NATIVE] = self.fit.effect(key)
+            companions = {key: effect for key, effect in own.items() if effect is not None}
+            peak = peak_per_unit(self._weights[name], self.designs, self._settings.hrf)
+            sidecar = Sidecar(
+                units=unit_of(self._weights[name], self.designs, self._glm, signal),
+                peak_percent_per_unit=peak if signal == PERCENT else None,
+                companions=list(companions),
+                inestimable_companions=[key for key in own if key not in companions],
+            )
+            yield name, ContrastMaps(self.fit.maps(name), companions, sidecar)
+
+    def _native_plans(self) -> Iterator[tuple[str, Plan]]:
+        """Each contrast on modulators, had these kept their units. The same fit gives both."""
+        units = {
+            r.name: r.unit for r in self.trials.regressors if r.modulator and r.amplitudes.any()
+        }
+        units |= {PPI_PREFIX + name: unit for name, unit in units.items()}
+        for name, weights in self._weights.items():
+            if not units.keys().isdisjoint(weights):
+                native = {term: weight / units.get(term, 1) for term, weight in weights.items()}
+                yield _key(name, NATIVE), plan_weights(native, self.designs)
+
+    def _parts(self, whole: str) -> Iterator[tuple[str, Companion, np.ndarray | None]]:
+        """For each contrast on this sum alone, the same contrast on each part, in one new fit."""
+        signs = self._latents.parts[whole]
+        trials, names = split(
+            self.trials, self._glm, self._events, whole, signs, self._latents.names
+        )
+        names |= {PPI_PREFIX + name for name in names}
+        contrasts = {name: x for name, x in self._weights.items() if x.keys() <= names}
+        if not contrasts:
+            return
+        # Serial orthogonalisation would credit the first part with what the others explain.
+        glm = self._glm.model_copy(update={"orthogonalise": False})
+        designs = build_designs(trials, self._scans, glm, self._settings, self._seeds)
+        companions = [Companion(kind="part", whole=whole, part=x, sign=signs[x]) for x in signs]
+        plans = {
+            _key(name, companion): _plan_part(weights, companion, designs)
+            for name, weights in contrasts.items()
+            for companion in companions
+        }
+        fit = ParticipantFit(designs, self._runs, self._mask, plans, self._settings)
+        for name in contrasts:
+            yield from ((name, each, fit.effect(_key(name, each))) for each in companions)
+
+
+def _plan_part(weights: Weights, companion: Companion, designs: Sequence[Design]) -> Plan:
+    return plan_weights({part_name(x, companion.part): w for x, w in weights.items()}, designs)
+
+
+def _key(contrast: str, companion: Companion) -> str:
+    return f"{contrast}_{companion.desc}"

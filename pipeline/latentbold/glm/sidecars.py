@@ -1,0 +1,61 @@
+"""What the JSON file beside an effect map says about it."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_pascal
+
+from latentbold.errors import InputError
+from latentbold.files import read_json, write_json
+
+MIXED_UNITS = "mixed units"
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(alias_generator=to_pascal, populate_by_name=True, frozen=True)
+
+
+class Companion(_Keys):
+    """A further effect map of a contrast, on which a test of the contrast must also hold."""
+
+    kind: Literal["native", "part"]
+    """The contrast per native unit of its modulators, or on one part of its latent variable."""
+    whole: str = ""
+    part: str = ""
+    sign: int = 1
+    """The part's sign in the whole. Its effect has been multiplied by this."""
+
+    @property
+    def desc(self) -> str:
+        """Its label in file names."""
+        return self.kind + "".join(filter(str.isalnum, self.part.title()))
+
+    def __str__(self) -> str:
+        if self.kind == "native":
+            return "native scaling"
+        return self.part if self.sign > 0 else f"minus {self.part}"
+
+
+class Sidecar(_Keys):
+    units: str
+    peak_percent_per_unit: float | None = None
+    """The peak of the response to one typical event, in % signal change, for an effect of 1."""
+    companions: list[Companion] = []
+    inestimable_companions: list[Companion] = []
+
+    def write(self, image: Path) -> None:
+        write_json(_beside(image), self.model_dump(by_alias=True, exclude_defaults=True))
+
+
+def read_sidecar(image: Path) -> Sidecar:
+    try:
+        return Sidecar.model_validate(read_json(_beside(image)))
+    except (InputError, ValidationError):
+        raise InputError(
+            f"{_beside(image)} has been changed or removed. Delete {image.parent} and run again."
+        ) from None
+
+
+def _beside(image: Path) -> Path:
+    return image.with_name(image.name.removesuffix(".nii.gz") + ".json")

@@ -1,0 +1,70 @@
+"""What a contrast's effect is measured in."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from latentbold.dataset.prepared import PERCENT
+from latentbold.glm.convolution import HRFS
+from latentbold.glm.design import Design
+from latentbold.glm.sidecars import MIXED_UNITS
+from latentbold.glm.trials import PPI_PREFIX, SEED, Regressor
+from latentbold.study.glms import Glm
+
+STEPS_PER_SECOND = 50
+
+
+def unit_of(weights: Mapping[str, float], designs: Sequence[Design], glm: Glm, signal: str) -> str:
+    """The unit in words, given the `signal`'s own.
+
+    A boxcar's coefficient is the level that the signal would reach if the event went on. That of
+    an impulse is the area under its response.
+    """
+    of_signal = "% signal change" if signal == PERCENT else "arbitrary units"
+    units = set()
+    for name in weights:
+        if own := _regressors(name, designs):
+            impulse = not any(regressor.durations.any() for regressor in own)
+            units.add(of_signal + (" × s" if impulse else " if sustained") + _per(own[0], glm))
+        elif own := _regressors(name.removeprefix(PPI_PREFIX), designs):
+            impulse = not any(regressor.durations.any() for regressor in own)
+            units.add(
+                "change in slope on the seed" + (" × s" if impulse else "") + _per(own[0], glm)
+            )
+        else:
+            units.add("slope on the seed" if name == SEED else MIXED_UNITS)
+    return units.pop() if len(units) == 1 else MIXED_UNITS
+
+
+def peak_per_unit(
+    weights: Mapping[str, float], designs: Sequence[Design], hrf: str
+) -> float | None:
+    """The peak of the response to one event of the median duration, for an effect of 1.
+
+    Where the contrast's events differ in duration, this is the mean of their peaks. A PPI's terms
+    are no responses, and have none.
+    """
+    peaks = []
+    for name in weights:
+        if not (own := _regressors(name, designs)):
+            return None
+        peaks.append(_peak(np.median(np.concatenate([r.durations for r in own])), hrf))
+    return float(np.average(peaks, weights=np.abs(list(weights.values()))))
+
+
+def _peak(duration: float, hrf: str) -> float:
+    kernel = HRFS[hrf](1, STEPS_PER_SECOND)
+    if duration == 0:
+        return float(kernel.max() * STEPS_PER_SECOND)
+    steps, rise = np.arange(len(kernel)), kernel.cumsum()
+    return float(np.max(rise - np.interp(steps - duration * STEPS_PER_SECOND, steps, rise, left=0)))
+
+
+def _regressors(name: str, designs: Sequence[Design]) -> list[Regressor]:
+    return [design.regressors[name] for design in designs if name in design.regressors]
+
+
+def _per(regressor: Regressor, glm: Glm) -> str:
+    if regressor.kind in ("main", "gap"):
+        return ""
+    return ", per SD" if regressor.modulator and glm.scaling != "native" else ", per unit"
