@@ -1,7 +1,7 @@
 rule record_sample:
-    """Who and what is left out, and why."""
+    """Who and what is left out and why, and the order of learning."""
     input: inputs(plan.sample)
-    output: layout.LEFT_OUT
+    output: layout.LEFT_OUT, layout.RUN_ORDER
     params: job=settings(plan.sample)
     log: "logs/sample.log"
     resources: mem_mb=memory(needs.tables)

@@ -14,13 +14,16 @@ from latentbold.dataset.sample import EventSource
 from latentbold.dataset.scan import read_scan
 from latentbold.errors import InputError, listing
 from latentbold.glm.trials import regressor_name
-from latentbold.roi.spaces import is_mni
+from latentbold.roi.spaces import is_mni, is_native, is_own_to_each_run
 from latentbold.study.first_level import FirstLevel
-from latentbold.tables import SOURCE_FILE, SOURCE_LINE, column, has_column, labels
+from latentbold.tables import SOURCE_FILE, SOURCE_LINE, labels, stack
 
 PREFERRED_SPACE = "MNI152NLin2009cAsym"
 PARTICIPANTS_SAMPLED = 5
-MOST_CONTRASTS = 8
+MOST_CONTRASTS, MOST_KINDS, MOST_NOTES = 8, 30, 20
+# The names of a column of kinds, the likeliest first.
+KIND_NAMES = ("^trial_type$", "^event(_?(type|name|label))?$", "type|kind|phase", "cond|categ")
+NOT_KIND_NAMES = "resp|choice|key|button|second"
 ADDED_COLUMNS = {"participant_id", "run_id", SOURCE_FILE, SOURCE_LINE}
 
 BEHAVIOUR = """
@@ -40,20 +43,23 @@ rois:                                 # examples; choose yours before you look a
 
 
 def draft_study(bids_dir: Path, fmriprep_dir: Path | None = None, task: str | None = None) -> str:
-    """Commented YAML with one GLM of the trial types, to be edited."""
+    """Commented YAML with one GLM of the kinds of event, to be edited.
+
+    What is wrong with a participant's files becomes a comment, since the remedy is often a key of
+    this very file.
+    """
     bids_dir = bids_dir.resolve()
     derivatives = fmriprep_dir.resolve() if fmriprep_dir else _find_derivatives(bids_dir)
     dataset = BidsDataset(bids_dir, derivatives)
     tasks = dataset.values("task", "events")
-    task = dataset.task_named(task or next(iter(tasks), None))
+    likeliest = dataset.values("task", "events", but_under="beh") or tasks
+    likeliest = likeliest or dataset.values("task", "preprocessed")
+    task = dataset.task_named(task) if task else next(iter(likeliest), None)
     spaces = dataset.values("space", "preprocessed")
-    space = min(
-        spaces, key=lambda s: (s != PREFERRED_SPACE, not is_mni(s)), default=PREFERRED_SPACE
-    )
+    space = min(spaces, key=_preference, default=PREFERRED_SPACE)
     versions = _versions(dataset, space)
     dataset = BidsDataset(bids_dir, derivatives, space, {k: v[-1:] for k, v in versions.items()})
-    runs = _sampled_runs(dataset, task)
-    events = EventSource(list(runs), runs=runs).read_all()
+    runs, events, notes = _survey(dataset, task or "")
 
     lines = [
         f"# Drafted from {len(dataset.participants)} participants. Edit it, then run "
@@ -65,21 +71,26 @@ def draft_study(bids_dir: Path, fmriprep_dir: Path | None = None, task: str | No
         else "# fmriprep_dir: none was found",
         "output_dir: results                   # relative paths start at this file",
         f"space: {_quoted(space)}    # found: {listing(spaces) or 'no preprocessed BOLD'}",
-        f"task: {_quoted(task)}    # found: {listing(tasks)}",
-        *["entities:"] * bool(versions),
+        f"task: {_quoted(task)}    # found: {listing(tasks)}" if task else "# task: none was found",
+        *(["entities:"] if versions else []),
         *(
             f"  {key}: {_quoted(found[-1])}    # found: {listing(found)}"
             for key, found in versions.items()
         ),
+        *_noted(notes),
         "",
-        "# The columns of the events:",
+        "# The columns of the events:" if len(events) else "# No events file could be read.",
         *(_described(events[name]) for name in events if name not in ADDED_COLUMNS),
         BEHAVIOUR,
-        *_first_level(next(iter(runs.values()))[0]),
+        *_first_level(runs),
         "",
         *_glm(events),
     ]
-    return "\n".join(lines) + "\n" + ROIS * is_mni(space)
+    return "\n".join(lines) + "\n" + (ROIS if is_mni(space) else "")
+
+
+def _preference(space: str) -> tuple[bool, ...]:
+    return space != PREFERRED_SPACE, not is_mni(space), is_native(space), is_own_to_each_run(space)
 
 
 def _find_derivatives(bids_dir: Path) -> Path | None:
@@ -87,8 +98,9 @@ def _find_derivatives(bids_dir: Path) -> Path | None:
     folders = [*bids_dir.glob("derivatives"), *bids_dir.glob("derivatives/*/")]
     folders += bids_dir.glob("derivatives/*/fmriprep")
     for folder in sorted(folders, key=lambda path: ("fmriprep" not in path.name.lower(), path)):
-        if BidsDataset(bids_dir, folder).values("task", "preprocessed", "confounds"):
-            return folder
+        with suppress(InputError):
+            if BidsDataset(bids_dir, folder).values("task", "preprocessed", "confounds"):
+                return folder
     return None
 
 
@@ -105,16 +117,39 @@ def _versions(dataset: BidsDataset, space: str) -> dict[str, list[str]]:
     return {key: values for key, values in found.items() if len(values) > 1}
 
 
-def _sampled_runs(dataset: BidsDataset, task: str) -> dict[str, list[Run]]:
-    sample = {}
+def _survey(dataset: BidsDataset, task: str) -> tuple[list[Run], pd.DataFrame, list[str]]:
+    """The first participants' runs and events, and what is amiss with anyone's file names."""
+    sampled: list[Run] = []
+    tables: list[pd.DataFrame] = []
+    notes: list[str] = []
     for participant in dataset.participants:
-        if runs := [run for run in dataset.runs(participant, task) if run.events]:
-            sample[participant] = runs
-        if len(sample) == PARTICIPANTS_SAMPLED:
-            break
-    if not sample:
-        raise InputError(f"task '{task}' has no events files. Choose another with --task.")
-    return sample
+        try:
+            runs = dataset.runs(participant, task)
+            unused = dataset.not_used(participant, task, runs)
+            notes += [f"{participant}, {record.what}: {record.reason}." for record in unused]
+            if len(tables) < PARTICIPANTS_SAMPLED and (runs := [r for r in runs if r.events]):
+                sampled += runs
+                tables.append(EventSource([participant], runs={participant: runs}).read_all())
+        except InputError as error:
+            notes.append(str(error))
+    return sampled, stack(tables) if tables else pd.DataFrame(), notes
+
+
+def _noted(notes: list[str]) -> Iterator[str]:
+    if notes:
+        yield "\n# These files need a look:"
+        for note in notes[:MOST_NOTES]:
+            yield _comment(note)
+        if len(notes) > MOST_NOTES:
+            yield _comment(f"... and {len(notes) - MOST_NOTES} more, which `check` will list.")
+        yield "# exclude:"
+        yield "#   files: [name_of_a_stray_file.tsv]"
+        yield "#   participants: [sub-99]"
+
+
+def _comment(text: str) -> str:
+    """One line that YAML accepts, whatever the text holds."""
+    return "#   " + " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def _quoted(value: object) -> str:
@@ -129,22 +164,17 @@ def _described(values: pd.Series) -> str:
         content = f"{distinct.min():g} to {distinct.max():g}"
     else:
         content = listing(sorted(labels(distinct)), MOST_CONTRASTS)
-    line = f"{values.name}: {content}" + " (some n/a)" * bool(values.isna().any())
-    return "#   " + " ".join(line.split())
+    return _comment(f"{values.name}: {content}{' (some n/a)' if values.isna().any() else ''}")
 
 
-def _first_level(run: Run) -> Iterator[str]:
+def _first_level(runs: list[Run]) -> Iterator[str]:
     yield "first_level:"
     yield "  smoothing_fwhm: 6                   # mm; 0 for none"
     yield "  high_pass_s: 128"
     confounds = '["trans_?", "rot_?"]     # names or patterns'
-    if run.bold or run.confounds:
-        if _fails(run, confounds=[]) and not _fails(run, confounds=[], start_time="tr/2"):
-            yield "  # The sidecars do not say when volumes were sampled. Choose one:"
-            yield "  # start_time: TR/2                  # slices were corrected (the default)"
-            yield "  # start_time: 0                     # they were not"
-        if _fails(run, start_time=0) and not _fails(run, start_time=0, confounds=[]):
-            confounds = "[]                       # no motion estimates were found"
+    run = next((run for run in runs if run.bold or run.confounds), None)
+    if run and _fails(run) and not _fails(run, confounds=[]):
+        confounds = "[]                       # no motion estimates were found"
     yield f"  confounds: {confounds}"
 
 
@@ -155,23 +185,48 @@ def _fails(run: Run, **settings: object) -> bool:
     return True
 
 
+def _kind_column(events: pd.DataFrame) -> tuple[str | None, list[str]]:
+    """The column that says what kind of event each row is, and the kinds.
+
+    It has a few values that recur. BIDS calls it trial_type; failing that, its name must hint at
+    it, so that the responses or the stimuli are not taken for it.
+    """
+    found = []
+    for name in events.columns.difference(list(ADDED_COLUMNS), sort=False):
+        hints = [bool(re.search(hint, name, re.IGNORECASE)) for hint in KIND_NAMES]
+        if not any(hints) or re.search(NOT_KIND_NAMES, name, re.IGNORECASE):
+            continue
+        values = labels(events[name]).dropna()
+        kinds = sorted(values.unique())
+        in_runs = values.groupby([events["participant_id"], events["run_id"]])
+        numbered = len(kinds) > MOST_CONTRASTS and in_runs.nunique().sum() > len(values) / 2
+        if kinds and len(kinds) <= MOST_KINDS and not numbered:
+            found.append((len(kinds) == 1, hints.index(True), name, kinds))
+    if not found:
+        return None, []
+    only_one, rank, name, kinds = min(found, key=lambda each: each[:2])
+    return (None, []) if only_one and rank else (name, kinds)
+
+
 def _glm(events: pd.DataFrame) -> Iterator[str]:
-    typed = has_column(events, "trial_type")
-    kinds = sorted(labels(column(events, "trial_type")).dropna().unique()) if typed else []
+    by, kinds = _kind_column(events)
     yield "glms:"
     yield "  main:"
     yield "    # model: rescorla_wagner          # its latent variables become columns"
     yield "    events:"
     yield "      trial:"
-    if kinds:
-        yield "        by: trial_type                # one regressor for each"
+    if by:
+        typed = by if by.isidentifier() else json.dumps(f"`{by}`", ensure_ascii=False)
+        yield f"        by: {typed:<25} # one regressor for each"
+    else:
+        yield "        # by: your_column             # no column seemed to hold the kinds of event"
     yield "        # modulators: [prediction_error]"
     yield "    contrasts:                        # regressors are <event>_<level>_<modulator>"
     contrasts = {"trial": "trial"} if not kinds else {}
     for kind in kinds[:MOST_CONTRASTS]:
         name = re.sub(r"[^A-Za-z0-9]", "", kind.title()) or "Trial"
         taken = name.casefold() in map(str.casefold, contrasts)
-        name = name[0].lower() + name[1:] + str(len(contrasts)) * taken
+        name = name[0].lower() + name[1:] + (str(len(contrasts)) if taken else "")
         contrasts[name] = regressor_name("trial", kind)
     for name, regressor in contrasts.items():
         yield f"      {_quoted(name)}: {regressor}"

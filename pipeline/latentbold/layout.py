@@ -14,6 +14,7 @@ ANALYSES = Path("analyses")
 
 UNFINISHED = WORK / "unfinished"
 LEFT_OUT = SAMPLE / "left_out.tsv"
+RUN_ORDER = SAMPLE / "order.tsv"
 COVARIATES = SAMPLE / "covariates.tsv"
 # Every job depends on this. Without Snakemake's records beside it, changed settings would go
 # unnoticed; so when they are deleted it is made anew, and everything reruns.

@@ -100,15 +100,6 @@ def test_two_matching_images_name_the_entity_to_choose_by(tmp_path, one, other, 
     assert (run.bold.name, run.mask.name) == tuple(derived[2:])
 
 
-def test_named_sessions_need_their_order_and_follow_it(tmp_path):
-    raw = [f"sub-1_ses-{name}_task-a_events.tsv" for name in ("pre", "post")]
-    unordered = dataset(tmp_path, raw, [])
-    with pytest.raises(InputError, match="whether ses-post came before ses-pre"):
-        unordered.require_known_order(unordered.runs("sub-1", "a"))
-    ordered = dataset(tmp_path, raw, [], ses=["pre", "post"]).runs("sub-1", "a")
-    assert [run.events.name for run in ordered] == raw
-
-
 def test_a_run_with_events_but_no_image_is_not_lost(tmp_path):
     raw = [f"sub-1_task-a_run-{run}_events.tsv" for run in (1, 2)]
     runs = dataset(tmp_path, raw, [f"sub-1_task-a_run-1_{BOLD}"]).runs("sub-1", "a")

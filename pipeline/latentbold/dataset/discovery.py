@@ -1,22 +1,29 @@
-"""Matching each run's events, image, mask, confounds and sidecars."""
+"""What a BIDS dataset holds: its participants, tasks and runs, and the files that fit no run."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations, pairwise
 from pathlib import Path
 
+from latentbold.dataset.acquisitions import Acquisitions
 from latentbold.dataset.labels import natural_order, unpadded
-from latentbold.dataset.listing import BidsFile, Entities, list_files
-from latentbold.dataset.runs import Run
+from latentbold.dataset.listing import (
+    ABSENT,
+    OTHER_RECORDINGS,
+    RUN_ENTITIES,
+    BidsFile,
+    Entities,
+    list_files,
+    name_of,
+    of_run,
+    plain,
+)
+from latentbold.dataset.matching import NO_SPACE, TaskFiles, are_copies
+from latentbold.dataset.runs import LeftOut, Run
 from latentbold.errors import InputError, listing, located, match_name, suggestion
 from latentbold.files import require
 
-# These tell runs apart; other entities (echo, part, rec, res, ...) tell versions of a run apart.
-RUN_ENTITIES = ("ses", "task", "acq", "ce", "dir", "run")
-NO_SPACE = "func"
-ABSENT = "none"
+Files = dict[str, list[BidsFile]]
 
 
 @dataclass(frozen=True)
@@ -27,40 +34,88 @@ class BidsDataset:
     fmriprep_dir: Path | None = None
     space: str = NO_SPACE
     chosen: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The values of each entity to keep, in the order they were acquired."""
+    """The values of each entity to keep."""
+    excluded: Mapping[str, str] = field(default_factory=dict)
+    """Names or patterns of files to pass over, each with its reason."""
+    _acquisitions: dict[str, Acquisitions] = field(default_factory=dict, init=False)
 
     @cached_property
-    def raw(self) -> dict[str, list[BidsFile]]:
+    def _listed(self) -> tuple[Files, Files]:
+        """Each participant's raw and derived files, after those that they inherit."""
         with located("bids_dir"):
-            if not (listed := list_files(require(self.bids_dir))):
-                raise InputError(f"{self.bids_dir} has no sub-* folders. Name the dataset's root.")
-        return listed
+            raw = list_files(require(self.bids_dir))
+        with located("fmriprep_dir"):
+            derived = list_files(self.fmriprep_dir) if self.fmriprep_dir else ([], {})
+        if not (raw[1] or (raw[0] and derived[1])):
+            raise InputError(
+                f"bids_dir: {self.bids_dir} has no sub-* folders. Name the dataset's root."
+            )
+        everyone = sorted({*raw[1], *derived[1]}, key=natural_order)
+        first, second = (
+            {name: shared + own.get(name, []) for name in everyone}
+            for shared, own in (raw, derived)
+        )
+        return first, second
 
     @cached_property
-    def derived(self) -> dict[str, list[BidsFile]]:
-        return list_files(self.fmriprep_dir) if self.fmriprep_dir else {}
+    def raw(self) -> Files:
+        return self._kept(self._listed[0])
 
     @cached_property
+    def derived(self) -> Files:
+        return self._kept(self._listed[1])
+
+    @property
     def participants(self) -> list[str]:
-        return sorted({*self.raw, *self.derived}, key=natural_order)
+        return list(self.raw)
 
-    def values(self, entity: str, *roles: str) -> list[str]:
+    def _kept(self, listed: Files) -> Files:
+        return {
+            name: [file for file in files if not self._excluding(file)]
+            for name, files in listed.items()
+        }
+
+    def _excluding(self, file: BidsFile) -> list[str]:
+        return [pattern for pattern in self.excluded if file.path.match(pattern)]
+
+    def excluded_files(self) -> Iterator[LeftOut]:
+        """A record of each excluded file. A pattern that matches none is an error."""
+        found = [
+            (who, file) for side in self._listed for who, files in side.items() for file in files
+        ]
+        for pattern, reason in self.excluded.items():
+            if not (matches := [(who, file) for who, file in found if file.path.match(pattern)]):
+                hint = suggestion(pattern, [file.name for _, file in found])
+                raise InputError(f"exclude.files: no file matches '{pattern}'. {hint}")
+            yield from (LeftOut(who, file.name, reason) for who, file in matches)
+
+    def values(self, entity: str, *roles: str, but_under: str = "") -> list[str]:
         """The values that an entity takes among files with these roles."""
-        files = [*self.raw.values(), *self.derived.values()]
         default = NO_SPACE if entity == "space" else None
-        found = {f.entities.get(entity, default) for fs in files for f in fs if f.role in roles}
+        found = {
+            file.entities.get(entity, default)
+            for files in (*self.raw.values(), *self.derived.values())
+            for file in files
+            if file.role in roles and file.folder.name != but_under
+        }
         return sorted(filter(None, found), key=natural_order)
 
     def task_named(self, task: str | None) -> str:
-        """The dataset's spelling of a task, or its only task when none is named."""
+        """The dataset's spelling of a task; when none is named, its only one, scanned if any is."""
         tasks = self.values("task", "events", "preprocessed")
         if not tasks:
-            raise InputError(f"{self.bids_dir} has no *_events.tsv files under sub-*/func.")
-        if task is None and len(tasks) > 1:
+            for participant in self.participants:
+                self._require_reachable(participant)
+            raise InputError(f"{self.bids_dir} has no *_events.tsv files under sub-*/func or beh.")
+        if task:
+            return match_name(task, tasks, "task")
+        only, *others = self.values("task", "events", "preprocessed", but_under="beh") or tasks
+        if others:
             raise InputError(
-                f"the dataset has several tasks. Set `task` to one of {listing(tasks)}."
+                f"the dataset has several tasks. Set `task` to one of {listing(tasks)}, or to a "
+                "list of those that one learner goes through."
             )
-        return match_name(task, tasks, "task") if task else tasks[0]
+        return only
 
     def require_images(self) -> None:
         """Stop unless the derivatives hold preprocessed BOLD in the study's space."""
@@ -86,148 +141,101 @@ class BidsDataset:
                     raise InputError(f"entities.{entity}: no file has '{entity}-{value}'. {hint}")
 
     def runs(self, participant: str, task: str) -> list[Run]:
-        """A participant's runs of a task, in order."""
+        """A participant's runs of a task, by session and then by number."""
+        self._require_reachable(participant)
         raw, derived = (
-            [file for file in files.get(participant, []) if self._wanted(file, participant, task)]
+            [file for file in files[participant] if self._wanted(file, participant, task)]
             for files in (self.raw, self.derived)
         )
-        identities = sorted(_identities(raw, derived), key=self._position)
-        runs = [self._assemble(participant, identity, raw, derived) for identity in identities]
-        for (one, first), (other, second) in combinations(zip(identities, runs, strict=True), 2):
-            if first.events and first.events == second.events and "_run-" in first.events.name:
-                entity = _differing([one, other])
-                if entity != "ses":
-                    raise InputError(
-                        f"{first.stem} and {second.stem} both match {first.events.name}. "
-                        f"Choose one by `{entity}`, under `entities`."
-                    )
-        return runs
+        runs = TaskFiles(participant, raw, derived, self.space, self.chosen).runs()
+        return sorted(runs, key=self._position)
 
-    def require_known_order(self, runs: Sequence[Run]) -> None:
-        """Learning carries across runs, so their order may not rest on the alphabet."""
-        for one, other in pairwise(run.entities for run in runs):
-            entity = _differing([one, other], ("ses", "run", *RUN_ENTITIES))
-            values = [one.get(entity, ABSENT), other.get(entity, ABSENT)]
-            numbered = len({value.strip("0123456789") for value in values}) == 1
-            if not numbered and entity not in self.chosen:
-                everyones = self.values(entity, "events", "raw", "preprocessed")
-                raise InputError(
-                    f"{runs[0].participant}: the file names do not say whether "
-                    f"{entity}-{values[0]} came before {entity}-{values[1]}. List them in the "
-                    "order they were acquired, as in "
-                    f"`entities: {{{entity}: [{listing(everyones, 100)}]}}`."
-                )
+    def acquisitions(self, participant: str) -> Acquisitions:
+        if participant not in self._acquisitions:
+            files = [f for f in self.raw[participant] if f.level and self._is_chosen(f.plain)]
+            self._acquisitions[participant] = Acquisitions(files)
+        return self._acquisitions[participant]
 
-    def unchosen(self, participant: str, task: str) -> list[str]:
-        """The sessions, runs and so on of this task that `chosen` leaves out, as in `ses-pre`."""
-        files = [*self.raw.get(participant, []), *self.derived.get(participant, [])]
+    def not_used(self, participant: str, task: str, runs: Collection[Run]) -> Iterator[LeftOut]:
+        """What the participant's folder holds or lists of a task, beyond these runs."""
+        unused = {
+            **dict.fromkeys(self._unchosen(participant, task), "not listed under entities"),
+            **dict(self._strays(participant, task, runs)),
+            **dict(self._listed_only(participant, task, runs)),
+        }
+        return (LeftOut(participant, what, reason) for what, reason in unused.items())
+
+    def _unchosen(self, participant: str, task: str) -> list[str]:
         return sorted(
             {
-                f"{key}-{file.plain[key]}"
+                f"{key}-{file.plain[key]} of task-{task}"
                 for key, values in self.chosen.items()
-                for file in files
+                for file in self.raw[participant] + self.derived[participant]
                 if key in RUN_ENTITIES and key in file.plain and file.entities.get("task") == task
                 if file.role != "sidecar" and file.plain[key] not in map(unpadded, values)
             }
+        )
+
+    def _strays(
+        self, participant: str, task: str, runs: Collection[Run]
+    ) -> Iterator[tuple[str, str]]:
+        used = {run.events: plain(run.entities) for run in runs if run.events}
+        for file in self.raw[participant]:
+            of_task = file.plain.get("task", unpadded(task)) == unpadded(task)
+            if not (file.level and of_task and self._is_chosen(file.plain)) or file.path in used:
+                continue
+            if file.role == "empty":
+                yield file.name, "the folder is empty"
+            elif file.role == "stray" and file.folder.name in OTHER_RECORDINGS:
+                yield file.name, "only trials under func/ and beh/ are read"
+            elif file.role in {"events", "stray"} and not any(
+                entities == of_run(file.plain) and are_copies(file.path, path)
+                for path, entities in used.items()
+            ):
+                yield file.name, "by its name and folder, it is the events file of no run"
+
+    def _listed_only(
+        self, participant: str, task: str, runs: Collection[Run]
+    ) -> Iterator[tuple[str, str]]:
+        records, found = self.acquisitions(participant), [plain(run.entities) for run in runs]
+        for scan in records.scans:
+            listed = plain(of_run(scan.entities))
+            wanted = scan.is_run and listed.get("task") == unpadded(task)
+            has_files = any(run.items() <= listed.items() for run in found)
+            if wanted and self._is_chosen(listed) and not has_files:
+                yield name_of(of_run(scan.entities)), "listed in scans.tsv, but has no files"
+        home = self.bids_dir / participant
+        present = {unpadded(path.name.removeprefix("ses-")) for path in home.glob("ses-*")}
+        present |= {file.plain.get("ses", "") for file in self.raw[participant]}
+        for session in records.sessions:
+            if session not in present and self._is_chosen({"ses": session}):
+                yield f"ses-{session}", "listed in sessions.tsv, but has no files"
+
+    def _require_reachable(self, participant: str) -> None:
+        for file in self.raw[participant] + self.derived[participant]:
+            if file.role == "unreachable" and self._is_chosen(file.plain):
+                raise InputError(
+                    f"{file.path} is a broken link, or a folder that cannot be read. Mount, fetch "
+                    f"or unlock it, or list {participant} under exclude.participants."
+                )
+
+    def _is_chosen(self, entities: Entities) -> bool:
+        return all(
+            entities[key] in map(unpadded, values)
+            for key, values in self.chosen.items()
+            if key in entities
         )
 
     def _wanted(self, file: BidsFile, participant: str, task: str) -> bool:
         own = {"sub": participant.removeprefix("sub-"), "task": task}
         if any(file.entities.get(key, value) != value for key, value in own.items()):
             return False
-        if "task" not in file.entities and file.role != "sidecar":
-            return False
-        return all(
-            file.plain[key] in map(unpadded, values)
-            for key, values in self.chosen.items()
-            if key in file.plain
-        )
+        return ("task" in file.entities or file.role == "sidecar") and self._is_chosen(file.plain)
 
-    def _position(self, identity: Entities) -> list[tuple]:
+    def _position(self, run: Run) -> list[tuple]:
         def place(entity: str) -> tuple:
-            value = unpadded(identity.get(entity, ABSENT))
+            value = unpadded(run.entities.get(entity, ABSENT))
             listed = [*map(unpadded, self.chosen.get(entity, [])), value]
             return listed.index(value), natural_order(value)
 
         return [place(entity) for entity in ("ses", "run", *RUN_ENTITIES)]
-
-    def _assemble(
-        self, participant: str, identity: Entities, raw: list[BidsFile], derived: list[BidsFile]
-    ) -> Run:
-        own = [file for file in derived if _plain(_identity(file)) == _plain(identity)]
-        in_space = [f for f in own if f.plain.get("space", NO_SPACE) == unpadded(self.space)]
-        bold = self._only([file for file in in_space if file.role == "preprocessed"])
-        wanted = {"sub": participant.removeprefix("sub-"), "space": self.space, "desc": "preproc"}
-        entities = bold.plain if bold else _plain({**identity, **wanted})
-        # The echoes and parts of a run share its events and its timing.
-        raw_entities = {"echo": "1", "part": "mag", **entities}
-
-        def matching(files: list[BidsFile], role: str, *ignoring: str) -> list[BidsFile]:
-            known = entities if files is not raw else raw_entities
-            return [
-                file for file in files if file.role == role and file.applies_to(known, ignoring)
-            ]
-
-        def most_specific(files: list[BidsFile]) -> Path | None:
-            return max(reversed(files), key=lambda file: len(file.plain)).path if files else None
-
-        events = matching(raw, "events") or matching(raw, "events", "echo", "part", "rec")
-        confounds = most_specific(matching(own, "confounds", "desc"))
-        described = confounds and confounds.with_suffix(".json")
-        return Run(
-            participant=participant,
-            name="_".join(f"{key}-{value}" for key, value in identity.items()),
-            events=events[-1].path if events else None,
-            bold=bold.path if bold else None,
-            mask=most_specific(matching(in_space, "mask", "desc")),
-            confounds=confounds,
-            confounds_sidecar=described if described and os.path.lexists(described) else None,
-            sidecars=tuple(file.path for file in matching(derived, "sidecar")),
-            raw_sidecars=tuple(file.path for file in matching(raw, "sidecar")),
-        )
-
-    def _only(self, images: list[BidsFile]) -> BidsFile | None:
-        for key, values in self.chosen.items():
-            if ABSENT not in values:
-                images = [image for image in images if key in image.plain] or images
-        if "echo" not in self.chosen:
-            images = [image for image in images if "echo" not in image.plain] or images
-        if len(images) > 1:
-            both = f"{images[0].name} and {images[1].name} are the same run"
-            if images[0].plain == images[1].plain:
-                raise InputError(f"{both}. Remove one.")
-            entity = _differing([image.entities for image in images])
-            values = sorted({image.entities.get(entity, ABSENT) for image in images})
-            raise InputError(
-                f"{both}. Choose by `{entity}` ({listing(values)}), as in "
-                f"`entities: {{{entity}: {values[0]}}}`."
-            )
-        return images[0] if images else None
-
-
-def _identity(file: BidsFile) -> Entities:
-    return {key: file.entities[key] for key in RUN_ENTITIES if key in file.entities}
-
-
-def _plain(entities: Entities) -> Entities:
-    return {key: unpadded(value) for key, value in entities.items()}
-
-
-def _identities(raw: list[BidsFile], derived: list[BidsFile]) -> Iterable[Entities]:
-    """Every run that has an image or confounds, and every events file that serves none of them."""
-    found = {
-        frozenset(_plain(_identity(file)).items()): _identity(file)
-        for file in derived + raw
-        if file.role in {"raw", "preprocessed", "confounds"}
-    }
-    for file in reversed(raw):
-        if file.role == "events" and "sub" in file.entities:
-            key = frozenset(_plain(_identity(file)).items())
-            if key in found or not any(key <= other for other in found):
-                found[key] = _identity(file)
-    return found.values()
-
-
-def _differing(entities: Sequence[Entities], order: Iterable[str] = ()) -> str:
-    keys = [*order, *(key for each in entities for key in each)]
-    return next(k for k in keys if len({unpadded(each.get(k, "")) for each in entities}) > 1)

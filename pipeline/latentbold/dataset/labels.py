@@ -7,10 +7,15 @@ from latentbold.errors import InputError, listing, suggestion
 
 
 def participant_id(text: object) -> str:
-    """The label after `sub-`. A whole number loses the .0 that a spreadsheet gave it."""
+    """The label with one `sub-` before it. No character that tells people apart is removed."""
     bare = re.sub(r"^sub[-_]", "", str(text).strip(), flags=re.IGNORECASE)
-    whole = re.fullmatch(r"(\d+)\.0+", bare)
-    return "sub-" + (whole[1] if whole else bare)
+    return "sub-" + without_decimals(bare)
+
+
+def without_decimals(label: str) -> str:
+    """A whole number loses the .0 that a spreadsheet gave it."""
+    whole = re.fullmatch(r"(\d+)\.0+", label)
+    return whole[1] if whole else label
 
 
 def is_label(text: object) -> bool:
@@ -41,8 +46,9 @@ class Roster:
 
     def find(self, text: object) -> str | None:
         wanted = participant_id(text)
-        if wanted in self.participants:
-            return wanted
+        for spelling in (str(text), wanted):
+            if spelling in self.participants:
+                return spelling
         alike = self._alike.get(unpadded(wanted), [])
         if len(alike) > 1:
             raise InputError(f"'{text}' could be any of {listing(alike)}. Write the label in full.")

@@ -1,16 +1,23 @@
-"""The functional files of a BIDS folder, known by their names alone."""
+"""The files of a BIDS folder that bear on an analysis, known by their names alone."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
 from latentbold.dataset.labels import natural_order, unpadded
+from latentbold.errors import InputError
 
 Entities = Mapping[str, str]
 IMAGES = ("nii.gz", "nii")
+# These tell runs apart; other entities (echo, part, rec, res, ...) tell versions of a run apart.
+RUN_ENTITIES = ("ses", "task", "acq", "ce", "dir", "run")
+ABSENT = "none"
+TRIAL_FOLDERS = ("func", "beh")
+OTHER_RECORDINGS = ("eeg", "emg", "ieeg", "meg", "motion", "mrs", "nirs", "pet")
+DATASET, PARTICIPANT, SESSION, RUN = LEVELS = range(4)
 
 
 @dataclass(frozen=True)
@@ -18,8 +25,10 @@ class BidsFile:
     folder: Path
     name: str
     entities: Entities
-    suffix: str
-    extension: str
+    role: str
+    """What it is to an analysis; see `_role`. Folders can be `unreachable` or `empty`."""
+    level: int
+    """One of `LEVELS`. A file outranks those of the folders above it."""
 
     @cached_property
     def path(self) -> Path:
@@ -27,34 +36,38 @@ class BidsFile:
 
     @cached_property
     def plain(self) -> Entities:
-        """The entities for comparing: without zero padding or letter case."""
-        return {key: _plain(value) for key, value in self.entities.items()}
+        return plain(self.entities)
 
-    @cached_property
-    def role(self) -> str | None:
-        """What the file is to an analysis, under the names of every fMRIPrep since 1.0."""
-        description = self.entities.get("desc")
-        if self.extension in IMAGES and "variant" not in self.entities:
-            if (self.suffix, description) in {("bold", "preproc"), ("preproc", None)}:
-                return "preprocessed"
-            if (self.suffix, description) in {("mask", "brain"), ("brainmask", None)}:
-                return "mask"
-            if (self.suffix, description) == ("bold", None):
-                return "raw"
-        if self.extension == "tsv" and "confounds" in (self.suffix, description):
-            return "confounds"
-        return {("events", "tsv"): "events", ("bold", "json"): "sidecar"}.get(
-            (self.suffix, self.extension)
-        )
-
-    def applies_to(self, plain: Entities, ignoring: Iterable[str] = ()) -> bool:
-        """BIDS inheritance: every entity of this file is also one of `plain`."""
+    def applies_to(self, others: Entities, ignoring: Iterable[str] = ()) -> bool:
+        """BIDS inheritance: every entity of this file is also one of `others`, which are plain."""
         return all(
-            plain.get(key) == value for key, value in self.plain.items() if key not in ignoring
+            others.get(key) == value for key, value in self.plain.items() if key not in ignoring
         )
 
 
-_plain = cache(unpadded)
+_unpadded = cache(unpadded)
+
+
+def plain(entities: Entities) -> dict[str, str]:
+    """The entities for comparing: without zero padding or letter case."""
+    return {key: _unpadded(value) for key, value in entities.items()}
+
+
+def of_run(entities: Entities) -> dict[str, str]:
+    """Those entities that tell runs apart."""
+    return {key: entities[key] for key in RUN_ENTITIES if key in entities}
+
+
+def name_of(entities: Entities) -> str:
+    return "_".join(f"{key}-{value}" for key, value in entities.items())
+
+
+def parse_name(name: str) -> tuple[dict[str, str], str, str]:
+    """A file's entities, suffix and extension."""
+    stem, _, extension = name.partition(".")
+    *pairs, suffix = stem.split("_")
+    entities = {key: value for key, _, value in (pair.partition("-") for pair in pairs) if value}
+    return entities, suffix, extension
 
 
 def image_files(path: Path) -> list[Path]:
@@ -64,35 +77,77 @@ def image_files(path: Path) -> list[Path]:
     return [path]
 
 
-def _files_in(folder: Path) -> list[BidsFile]:
-    files = []
-    for name in _names_in(folder):
-        stem, _, extension = name.partition(".")
-        *pairs, suffix = stem.split("_")
-        entities = {
-            key: value for key, _, value in (pair.partition("-") for pair in pairs) if value
-        }
-        file = BidsFile(folder, name, entities, suffix, extension)
-        if file.role:
-            files.append(file)
-    return files
+def list_files(root: Path) -> tuple[list[BidsFile], dict[str, list[BidsFile]]]:
+    """The files that everyone inherits, and each participant's own, the most general first."""
+    try:
+        names = _names_in(root) if root.is_dir() else []
+    except OSError as error:
+        raise InputError(f"{root} cannot be read: {error.strerror}.") from None
+    participants = [name for name in names if _is_folder(root / name, "sub-")]
+    own = {
+        name: sorted(_walk(root / name, PARTICIPANT, {}), key=_specificity)
+        for name in sorted(participants, key=natural_order)
+    }
+    return sorted(_files(root, names, DATASET, {}), key=_specificity), own
+
+
+def _specificity(file: BidsFile) -> tuple[int, int]:
+    return file.level, len(file.entities)
+
+
+def _walk(folder: Path, level: int, session: Entities) -> Iterator[BidsFile]:
+    try:
+        names = _names_in(folder)
+    except OSError:
+        yield BidsFile(folder.parent, folder.name, session, "unreachable", level)
+        return
+    if level == SESSION and not names:
+        yield BidsFile(folder.parent, folder.name, session, "empty", level)
+    yield from _files(folder, names, level, session)
+    for name in names if level < RUN else ():
+        if level == PARTICIPANT and _is_folder(folder / name, "ses-"):
+            yield from _walk(folder / name, SESSION, {"ses": name.removeprefix("ses-")})
+        elif name in TRIAL_FOLDERS or (name in OTHER_RECORDINGS and (folder / name).is_dir()):
+            yield from _walk(folder / name, RUN, session)
+
+
+def _is_folder(path: Path, prefix: str) -> bool:
+    """A broken link counts too, unless it has a file's name, as sub-01.html has."""
+    # Unlike Path's, this test does not raise where permission is lacking.
+    return path.name.startswith(prefix) and (not path.suffix or os.path.isdir(path))  # noqa: PTH112
 
 
 def _names_in(folder: Path) -> list[str]:
-    return sorted(os.listdir(folder)) if folder.is_dir() else []  # noqa: PTH208 (several times faster)
+    names = os.listdir(folder)  # noqa: PTH208 (several times faster)
+    return sorted(name for name in names if not name.startswith("."))
 
 
-def list_files(root: Path) -> dict[str, list[BidsFile]]:
-    """Each participant's files, with those they inherit, the most general first."""
-    shared = _files_in(root)
-    listed = {}
-    for participant in sorted(_names_in(root), key=natural_order):
-        home = root / participant
-        if participant.startswith("sub-") and home.is_dir():
-            sessions = [home / name for name in _names_in(home) if name.startswith("ses-")]
-            folders = [home, *sessions, *(parent / "func" for parent in (home, *sessions))]
-            levels = [shared, *map(_files_in, folders)]
-            listed[participant] = [
-                file for files in levels for file in sorted(files, key=lambda f: len(f.entities))
-            ]
-    return listed
+def _files(folder: Path, names: list[str], level: int, session: Entities) -> Iterator[BidsFile]:
+    for name in names:
+        entities, suffix, extension = parse_name(name)
+        role = _role(entities, suffix, extension)
+        if level == RUN and folder.name in OTHER_RECORDINGS:
+            role = None
+        if (suffix, extension, folder.name) == ("beh", "tsv", "beh"):
+            role = "events"
+        if not role and extension != "json" and re.search(r"events|_beh\b", name, re.IGNORECASE):
+            role = "stray"
+        if role:
+            yield BidsFile(folder, name, {**session, **entities}, role, level)
+
+
+def _role(entities: Entities, suffix: str, extension: str) -> str | None:
+    """What a file is to an analysis, under the names of every fMRIPrep since 1.0."""
+    description = entities.get("desc")
+    if extension in IMAGES and "variant" not in entities:
+        if (suffix, description) in {("bold", "preproc"), ("preproc", None)}:
+            return "preprocessed"
+        if (suffix, description) in {("mask", "brain"), ("brainmask", None)}:
+            return "mask"
+        if (suffix, description) == ("bold", None):
+            return "raw"
+    if extension == "tsv" and "confounds" in (suffix, description):
+        return "confounds"
+    if extension == "tsv" and suffix in {"events", "scans", "sessions"}:
+        return suffix
+    return "sidecar" if (suffix, extension) == ("bold", "json") else None

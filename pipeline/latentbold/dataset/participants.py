@@ -43,6 +43,14 @@ def rows_by_participant(
     return {name: groups[name] for name in sorted(groups, key=natural_order)}
 
 
+def participants_in(path: Path, participant_column: str = "participant_id") -> list[str]:
+    """The labels that a table names, without reading any more into it."""
+    table = read_table(path, text=[participant_column])
+    with located(path):
+        written = column(table, participant_column).dropna().unique()
+    return [participant_id(text) for text in written if text.casefold() not in BLANKS]
+
+
 def participant_facts(
     path: Path, participants: Sequence[str], participant_column: str = "participant_id"
 ) -> pd.DataFrame:

@@ -3,6 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+# Several tasks that are analysed as one go by their names joined, as in `acquire, reverse`.
+TASK_SEPARATOR = ", "
+
+
+def share_a_task(tasks: str, others: str) -> bool:
+    return not set(tasks.split(TASK_SEPARATOR)).isdisjoint(others.split(TASK_SEPARATOR))
+
 
 @dataclass(frozen=True)
 class Run:
@@ -30,6 +37,16 @@ class Run:
     @property
     def entities(self) -> dict[str, str]:
         return dict(pair.split("-", 1) for pair in self.name.split("_"))
+
+
+@dataclass(frozen=True)
+class RunInOrder:
+    """A record of where a run stands in the order of learning."""
+
+    participant_id: str
+    position: int
+    run_id: str
+    ordered_by: str | None
 
 
 @dataclass(frozen=True)

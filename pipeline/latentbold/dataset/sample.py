@@ -1,11 +1,12 @@
 """Each participant's rows, from BIDS events or one table, tidied as the study file asks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from latentbold.dataset.events import derive, in_time_order, join, recode, with_source
@@ -14,7 +15,7 @@ from latentbold.dataset.participants import rows_by_participant
 from latentbold.dataset.runs import Run
 from latentbold.errors import InputError, located
 from latentbold.study.events import EventRules
-from latentbold.tables import are_whole, column, has_column, labels, read_table, stack
+from latentbold.tables import are_whole, column, has_column, labels, read_table, stack, with_columns
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class EventSource:
     participant_column: str = "participant_id"
     joined: dict[str, list[Any]] | None = None
     """The only participant's columns of the table under `rules.join`, which is then not read."""
+    constants: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
+    """By participant and run, columns such as age. A table counts as one run without a name."""
+    task: str | None = None
+    """The only task to give rows of, once all the runs have been tidied together."""
 
     def only(self, participant: str) -> "EventSource":
         """The same source for one participant, saying nothing of the others."""
@@ -39,16 +44,26 @@ class EventSource:
             by_name = rules.join.model_copy(update={"table": Path(rules.join.table.name)})
             rules = rules.model_copy(update={"join": by_name})
         runs = {participant: self.runs[participant]} if self.runs else {}
-        return replace(self, participants=[participant], rules=rules, runs=runs, joined=joined)
+        constants = {participant: self.constants.get(participant, {})}
+        own = replace(self, participants=[participant], runs=runs, constants=constants)
+        return replace(own, rules=rules, joined=joined)
 
     def read(self, participant: str) -> pd.DataFrame:
         """A participant's rows in the order they happened, over all runs.
 
-        Added columns: `participant_id`, `run_id`, `source_file`, `source_line`, and `run` and
-        `session` unless the events have their own.
+        Added columns: `participant_id`, `run_id`, `source_file`, `source_line`, and `run`,
+        `session` and the `constants` unless the events have their own.
         """
+        rows = self._tidied(participant)
+        if self.task is None:
+            return rows
+        names = [run.name for run in self.runs[participant] if run.entities["task"] == self.task]
+        return rows[rows["run_id"].isin(names)].reset_index(drop=True)
+
+    def _tidied(self, participant: str) -> pd.DataFrame:
         if self.table:
-            rows = self._table_rows[participant]
+            constants = self.constants.get(participant, {}).get("", {})
+            rows = _with_constants(self._table_rows[participant], constants)
             run_id = labels(column(rows, "run")).fillna("all") if has_column(rows, "run") else "all"
             rows = with_source(rows, self.table, participant, run_id).reset_index(drop=True)
         else:
@@ -77,10 +92,17 @@ class EventSource:
                 "run under exclude.runs."
             )
         rows = read_table(run.events, missing=self.rules.missing)
-        added = {"run": int(run.entities.get("run", position)), "session": run.entities.get("ses")}
-        rows = rows.assign(
-            **{k: v for k, v in added.items() if v is not None and not has_column(rows, k)}
-        )
+        if rows.empty:
+            raise InputError(
+                f"{run.events} has column names but no trials. Fill it in, or list it under "
+                "exclude.files."
+            )
+        number = run.entities.get("run", str(position))
+        added: dict[str, Any] = {"run": int(number) if number.isdecimal() else number}
+        if "ses" in run.entities:
+            added["session"] = run.entities["ses"]
+        rows = _with_constants(rows, added)
+        rows = _with_constants(rows, self.constants.get(run.participant, {}).get(run.name, {}))
         return with_source(rows, run.events, run.participant, run.name)
 
     @cached_property
@@ -107,6 +129,12 @@ class EventSource:
         # Someone else's first n/a in a column must not turn these whole numbers into others.
         whole = [name for name, values in rows.select_dtypes(float).items() if are_whole(values)]
         return rows.astype(dict.fromkeys(whole, int))
+
+
+def _with_constants(rows: pd.DataFrame, constants: Mapping[str, Any]) -> pd.DataFrame:
+    """The rows' own columns are the more specific, so they stay."""
+    new = {name: value for name, value in constants.items() if not has_column(rows, name)}
+    return with_columns(rows, {name: np.nan if x is None else x for name, x in new.items()})
 
 
 def _applies(named: Iterable[str] | None, participant: str) -> bool:

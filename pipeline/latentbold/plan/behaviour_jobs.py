@@ -10,6 +10,7 @@ from latentbold import layout
 from latentbold.dataset.sample import EventSource
 from latentbold.plan.cohort import Cohort
 from latentbold.plan.job import Job
+from latentbold.plan.participants import participants_table
 from latentbold.study.analyses import Summary
 from latentbold.study.behaviour import HIERARCHICAL
 from latentbold.study.group import Hypothesis
@@ -105,8 +106,7 @@ class BehaviourJobs:
 
     @cached_property
     def participants_table(self) -> Path | None:
-        default = self.study.bids_dir and self.study.bids_dir / "participants.tsv"
-        return self.study.participants_table or (default if default and default.exists() else None)
+        return participants_table(self.study)
 
     def summary_source(self, summary: Summary) -> EventSource | None:
         """Where a summary's rows are, unless they are a model's."""

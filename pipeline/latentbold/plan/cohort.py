@@ -1,49 +1,67 @@
-"""Who and which runs a study analyses, and why the others are left out."""
+"""Who and which runs a study analyses, in what order, and why the others are left out."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
+from typing import Any
 
-import numpy as np
-
-from latentbold.dataset.confounds import framewise_displacement
 from latentbold.dataset.discovery import BidsDataset
-from latentbold.dataset.labels import Roster, unpadded
+from latentbold.dataset.labels import Roster
+from latentbold.dataset.order import NamedOrder, in_order_acquired, numbers_count_through
 from latentbold.dataset.participants import rows_by_participant
-from latentbold.dataset.runs import LeftOut, Run
+from latentbold.dataset.runs import TASK_SEPARATOR, LeftOut, Run, RunInOrder, share_a_task
 from latentbold.dataset.sample import EventSource
-from latentbold.errors import InputError, listing, located, suggestion
+from latentbold.errors import InputError, listing, located
 from latentbold.expressions import holds
-from latentbold.study.events import EventRules
+from latentbold.files import read_json
+from latentbold.plan.excluded_runs import reason_listed, reason_to_exclude, require_named_runs
+from latentbold.plan.participants import (
+    EVERYTHING,
+    choose_participants,
+    participants_table,
+    tables_of_participants,
+    without_data,
+)
+from latentbold.plan.space_checks import require_common_space
+from latentbold.plan.tidying import Wording, as_rules, require_nothing_untidied
+from latentbold.study.events import Tidying
 from latentbold.study.study import Study
 
-MOST_PARTICIPANTS = 10_000
+Runs = dict[str, list[Run]]
 
 
 class Cohort:
-    """A problem with one participant goes into `problems`, so that all can be listed at once."""
+    """A problem with one participant goes into `problems`, so that all can be listed at once.
+
+    Wherever a method takes a `task`, it is one that `task_named` gave: a task of the dataset, or
+    the study's several under one name.
+    """
 
     def __init__(self, study: Study) -> None:
         self.study = study
         self.problems: list[str] = []
         self.left_out: list[LeftOut] = []
-        self._all_runs: dict[str, dict[str, list[Run]]] = {}
-        self.source = cache(self._source)
-        self.imaged = cache(self._imaged)
-        entities = {str(entity): values for entity, values in study.entities.items()}
-        self.dataset = (
-            BidsDataset(study.bids_dir, study.derivatives, study.space, entities)
-            if study.bids_dir
-            else None
-        )
-        self.task_named = cache(self._task_named)
+        self.order: list[RunInOrder] = []
+        self.source, self.imaged = cache(self._source), cache(self._imaged)
+        self.task_named, self._runs = cache(self._task_named), cache(self._find_runs)
+        self._wording = Wording(study)
+        self.dataset = None
+        if study.bids_dir:
+            entities = {str(entity): values for entity, values in study.entities.items()}
+            self.dataset = BidsDataset(
+                study.bids_dir, study.derivatives, study.space, entities, study.exclude.files
+            )
         self.participants = self._choose_participants()
         for task in self.tasks:
             self.source(task)
-        for glm in study.glms.values():
-            self.imaged(self.task_named(glm.task))
-        self._check_excluded_runs()
+        imaged = [self.imaged(self.task_named(glm.task)) for glm in study.glms.values()]
+        with self.collecting():
+            require_common_space(study, imaged)
+        if self.dataset:
+            self._check_dataset(self.dataset)
+        self.left_out = list(dict.fromkeys(self.left_out))
 
     @property
     def tasks(self) -> list[str]:
@@ -51,12 +69,22 @@ class Cohort:
         study = self.study
         summaries = [s for s in study.analyses.summaries.values() if not (s.table or s.model)]
         named = [glm.task for glm in study.glms.values()] + [each.task for each in summaries]
-        return list(dict.fromkeys(map(self.task_named, [None] * self._follows_learning + named)))
+        if study.behaviour or study.analyses.regressions:
+            named.insert(0, None)
+        return list(dict.fromkeys(map(self.task_named, named)))
 
-    @property
-    def _follows_learning(self) -> bool:
-        """Whether the order of the study task's runs matters."""
-        return bool(self.study.behaviour or self.study.analyses.regressions)
+    def is_own(self, task: str) -> bool:
+        """Whether it is the study's task, or one of its several."""
+        return self._own_task is not None and share_a_task(task, self._own_task)
+
+    @cached_property
+    def _own_task(self) -> str | None:
+        """None if the dataset has several, and the study names them only where it uses them."""
+        if self.study.task:
+            return self.task_named(None)
+        with suppress(InputError):
+            return self.task_named(None)
+        return None
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
@@ -67,8 +95,12 @@ class Cohort:
 
     def _task_named(self, task: str | None) -> str:
         """A task as the dataset spells it; the study's own for None."""
+        if self.dataset is None:
+            return ""
+        typed = [task] if task else self.study.task or []
+        names = [name for each in typed for name in each.split(TASK_SEPARATOR)] or [""]
         with located("task"):
-            return self.dataset.task_named(task or self.study.task) if self.dataset else ""
+            return TASK_SEPARATOR.join(dict.fromkeys(map(self.dataset.task_named, names)))
 
     def _choose_participants(self) -> list[str]:
         study = self.study
@@ -78,42 +110,82 @@ class Cohort:
         else:
             assert study.behaviour and study.table
             everyone = list(rows_by_participant(study.table, study.behaviour.participant))
-        roster = Roster(everyone)
-        with located("participants"):
-            chosen = set(map(roster.require, study.participants or everyone))
-        with located("exclude.participants"):
-            excluded = {roster.require(n): why for n, why in study.exclude.participants.items()}
-        with located("events.recode"):
-            for rule in study.events.recode:
-                list(map(roster.require, rule.participants or []))
-        reasons = {name: "not listed under participants" for name in everyone if name not in chosen}
-        reasons |= excluded
-        self.left_out += [LeftOut(name, "everything", why) for name, why in reasons.items()]
-        participants = [name for name in everyone if name not in reasons]
-        if not participants:
-            raise InputError(
-                "no participant is left to analyse. Check `participants` and `exclude`."
-            )
-        if len(participants) > MOST_PARTICIPANTS:
-            raise InputError(
-                f"{len(participants):,} participants exceed the limit of {MOST_PARTICIPANTS:,}. "
-                "Check the participant column, or choose some under `participants`."
-            )
+        self._roster, absent = Roster(everyone), {}
+        for table, column in dict.fromkeys(tables_of_participants(study)):
+            with self.collecting():
+                absent |= without_data(table, column, self._roster)
+        participants, others = choose_participants(study, everyone, absent)
+        self.left_out += others
+        if self.dataset:
+            excluded = self.dataset.excluded_files()
+            self.left_out += [file for file in excluded if file.participant_id in participants]
         return participants
+
+    def _find_runs(self, task: str) -> Runs:
+        """The runs of everyone who has any."""
+        assert self.dataset
+        found: Runs = {}
+        for name in task.split(TASK_SEPARATOR):
+            anyone = False
+            for participant in self.participants:
+                with self.collecting():
+                    runs = self.dataset.runs(participant, name)
+                    self.left_out += self.dataset.not_used(participant, name, runs)
+                    if runs:
+                        anyone = True
+                        found.setdefault(participant, []).extend(runs)
+                    else:
+                        record = LeftOut(participant, f"task-{name}", "has no such files")
+                        self.left_out.append(record)
+            if not (anyone or self.problems):
+                raise InputError(f"none of the chosen participants has files of task '{name}'.")
+        found = {name: found[name] for name in self.participants if name in found}
+        return self._in_order(task, found) if self._order_matters(task) else found
+
+    def _order_matters(self, task: str) -> bool:
+        learning = self.study.behaviour or self.study.analyses.regressions
+        return "times_before" in self._wording or bool(learning and self.is_own(task))
+
+    def _in_order(self, task: str, found: Runs) -> Runs:
+        assert self.dataset
+        counting_through = numbers_count_through(found.values())
+        named = NamedOrder(task.split(TASK_SEPARATOR), self.dataset.chosen, counting_through)
+        ordered = dict(found)
+        for participant, runs in found.items():
+            with self.collecting(), located(participant):
+                sources = in_order_acquired(runs, self.dataset.acquisitions(participant), named)
+                ordered[participant] = list(sources)
+                self.order += [
+                    RunInOrder(participant, position, run.name, source)
+                    for position, (run, source) in enumerate(sources.items(), start=1)
+                ]
+        return ordered
+
+    def _whole(self, task: str) -> str:
+        """The study's tasks are ordered and tidied together, even to analyse one of them."""
+        return self.task_named(None) if self.is_own(task) else task
 
     def _source(self, task: str) -> EventSource:
         """The events of everyone who did the task. It names no images, to depend on none."""
         if self.dataset is None:
             return self._table_source()
-        runs = self._all_runs[task] = self._find_runs(self.dataset, task)
-        own_task = self.study.task is None or task == self.task_named(None)
-        events = {
-            name: [Run(name, r.name, r.events) for r in theirs if r.events or not self._listed(r)]
-            for name, theirs in runs.items()
-        }
-        events = {name: theirs for name, theirs in events.items() if theirs}
-        rules = self.study.events if own_task else EventRules(missing=self.study.events.missing)
-        source = EventSource(list(events), rules, events)
+        if (whole := self._whole(task)) != task:
+            source = self.source(whole)
+            return replace(source, participants=list(_of_task(source.runs, task)), task=task)
+        events: Runs = {}
+        for participant, runs in self._runs(task).items():
+            for run in runs:
+                if run.events is None and reason_listed(run, self.study.exclude):
+                    record = LeftOut(participant, f"trials of {run.name}", "has no events file")
+                    self.left_out.append(record)
+                else:
+                    events.setdefault(participant, []).append(
+                        Run(participant, run.name, run.events)
+                    )
+        steps = self._steps(task, events)
+        with located("events.recode"):
+            rules = as_rules(steps, self.study, self._roster, list(events))
+        source = EventSource(list(events), rules, events, constants=self._constants(task, events))
         if rules.join and (absent := source.not_joined()):
             raise InputError(
                 f"events.join: {rules.join.table} has no rows for {listing(absent, 40)}. Add "
@@ -121,28 +193,52 @@ class Cohort:
             )
         return source
 
-    def _find_runs(self, dataset: BidsDataset, task: str) -> dict[str, list[Run]]:
-        found = {}
-        for participant in self.participants:
-            for part in dataset.unchosen(participant, task):
-                what = f"{part} of task-{task}"
-                self.left_out.append(LeftOut(participant, what, "not listed under entities"))
+    @cached_property
+    def _other_tasks(self) -> dict[str, Tidying]:
+        steps = {}
+        with located("events.other_tasks"):
+            for name, own in self.study.events.other_tasks.items():
+                steps[task := self.task_named(name)] = own
+                if self.is_own(task):
+                    raise InputError(f"'{name}' is the study's task. Tidy it under `events`.")
+        return steps
+
+    def _steps(self, task: str, events: Runs) -> Tidying:
+        if task in self._other_tasks:
+            return self._other_tasks[task]
+        if self._own_task is None or self.is_own(task):
+            return self.study.events
+        with self.collecting():
+            require_nothing_untidied(task, self.study.events, (own[0] for own in events.values()))
+        return Tidying()
+
+    def _constants(self, task: str, events: Runs) -> dict[str, dict[str, dict[str, Any]]]:
+        """Each run's columns from participants.tsv and sessions.tsv, and its task among several."""
+        assert self.dataset
+        sessions = {}
+        for participant in events:
             with self.collecting():
-                if runs := dataset.runs(participant, task):
-                    found[participant] = runs
-                    if self._follows_learning and task == self.task_named(None):
-                        dataset.require_known_order(runs)
-                else:
-                    self.left_out.append(LeftOut(participant, f"task-{task}", "has no such files"))
-        if not (found or self.problems):
-            raise InputError(f"none of the chosen participants has files of task '{task}'.")
-        return found
+                sessions[participant] = self.dataset.acquisitions(participant).session_columns
+        facts = self._facts(list(events))
+        return self._wording.of_runs(events, facts, sessions, with_task=TASK_SEPARATOR in task)
+
+    def _facts(self, participants: list[str]) -> dict[str, dict[str, Any]]:
+        with self.collecting():
+            return self._wording.used_of_participants(participants_table(self.study), participants)
+        return {}
 
     def _table_source(self) -> EventSource:
-        behaviour = self.study.behaviour
+        study, behaviour = self.study, self.study.behaviour
         assert behaviour
+        if study.events.other_tasks or study.exclude.files:
+            raise InputError(
+                "events.other_tasks and exclude.files are for a study with `bids_dir`. Remove them."
+            )
+        with located("events.recode"):
+            rules = as_rules(study.events, study, self._roster, self.participants)
+        constants = {name: {"": own} for name, own in self._facts(self.participants).items()}
         source = EventSource(
-            self.participants, self.study.events, {}, behaviour.table, behaviour.participant
+            self.participants, rules, {}, behaviour.table, behaviour.participant, None, constants
         )
         kept = []
         for participant in self.participants:
@@ -152,59 +248,46 @@ class Cohort:
                     kept.append(participant)
                 else:
                     reason = "no row meets behaviour.trials"
-                    self.left_out.append(LeftOut(participant, "everything", reason))
+                    self.left_out.append(LeftOut(participant, EVERYTHING, reason))
         if not kept:
             raise InputError(f"behaviour.trials: no row of the table meets '{behaviour.trials}'.")
         self.participants = kept
         return replace(source, participants=kept)
 
-    def _imaged(self, task: str) -> dict[str, list[Run]]:
+    def _imaged(self, task: str) -> Runs:
         """The runs whose images are analysed, for everyone who has any."""
-        imaged: dict[str, list[Run]] = {}
-        for participant, runs in self._all_runs[task].items():
+        imaged: Runs = {}
+        for participant, runs in _of_task(self._runs(self._whole(task)), task).items():
             for run in runs:
                 with self.collecting():
-                    if reason := self._reason_to_exclude(run):
+                    if reason := reason_to_exclude(run, self.study.exclude):
                         self.left_out.append(LeftOut(participant, f"images of {run.name}", reason))
                     else:
                         imaged.setdefault(participant, []).append(run)
         if not (imaged or self.problems):
-            raise InputError(f"exclude: no run of task '{task}' is left. Exclude fewer.")
+            raise InputError(
+                f"exclude: no run of task '{task}' is left. Exclude fewer, or give the GLM a task "
+                "that was scanned."
+            )
         return imaged
 
-    def _listed(self, run: Run) -> str | None:
-        """The reason that `exclude.runs` gives for this run."""
-        reasons = self.study.exclude.runs.items()
-        return next(
-            (why or "no reason given" for name, why in reasons if _names_run(name, run)), None
-        )
-
-    def _reason_to_exclude(self, run: Run) -> str | None:
-        exclude = self.study.exclude
-        if reason := self._listed(run):
-            return reason
-        if run.confounds and (exclude.mean_fd_mm or exclude.max_fd_mm):
-            displacement = framewise_displacement(run.confounds)
-            for kind, value, limit in [
-                ("mean", np.nanmean(displacement), exclude.mean_fd_mm),
-                ("largest", np.nanmax(displacement), exclude.max_fd_mm),
-            ]:
-                if limit and value > limit:
-                    return f"{kind} framewise displacement {value:.3g} mm is above {limit:g} mm"
-        elif exclude.mean_fd_mm or exclude.max_fd_mm:
-            raise InputError(f"{run.stem} has no confounds file, which exclusion by motion needs.")
-        return None
-
-    def _check_excluded_runs(self) -> None:
-        if self.dataset is None or not self.study.exclude.runs:
-            return
-        runs = [run for task in self._all_runs.values() for each in task.values() for run in each]
-        absent = Roster(set(self.dataset.participants) - set(self.participants))
-        for name in self.study.exclude.runs:
-            if not (any(_names_run(name, run) for run in runs) or absent.find(name.split("_")[0])):
-                hint = suggestion(name, [run.stem for run in runs])
-                self.problems.append(f"exclude.runs: there is no run '{name}'. {hint}")
+    def _check_dataset(self, dataset: BidsDataset) -> None:
+        found = [self._runs(self._whole(task)) for task in self.tasks]
+        runs = [run for everyones in found for own in everyones.values() for run in own]
+        absent = Roster(set(dataset.participants) - set(self.participants))
+        with self.collecting():
+            require_named_runs(self.study.exclude, runs, absent)
+        for folder in filter(None, [dataset.bids_dir, dataset.fmriprep_dir]):
+            with self.collecting():
+                path = folder / "dataset_description.json"
+                if os.path.lexists(path) and not isinstance(read_json(path), dict):
+                    raise InputError(f"{path} must hold keys and values between braces.")
 
 
-def _names_run(name: str, run: Run) -> bool:
-    return set(unpadded(name).split("_")) <= set(unpadded(run.stem).split("_"))
+def _of_task(everyones: Runs, task: str) -> Runs:
+    names = task.split(TASK_SEPARATOR)
+    found = {
+        participant: [run for run in runs if run.entities["task"] in names]
+        for participant, runs in everyones.items()
+    }
+    return {participant: runs for participant, runs in found.items() if runs}

@@ -26,7 +26,7 @@ class Plan:
         self.trialwise = TrialwiseJobs(self.behaviour, self.imaging)
 
     def sample(self) -> Job:
-        return Job("sample", {"left_out": self.cohort.left_out})
+        return Job("sample", {"left_out": self.cohort.left_out, "order": self.cohort.order})
 
     def report(self) -> Job:
         study, imaging = self.study, self.imaging
@@ -55,7 +55,7 @@ class Plan:
 
     def outputs(self, target: str) -> list[Path]:
         """All that a target makes, since Snakemake would not remake a deleted step on the way."""
-        return [layout.LEFT_OUT, *self._results(target)]
+        return [layout.LEFT_OUT, layout.RUN_ORDER, *self._results(target)]
 
     def _results(self, target: str) -> list[Path]:
         study, imaging, analyses = self.study, self.imaging, self.study.analyses

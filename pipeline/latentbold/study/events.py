@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PositiveFloat, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, ValidationInfo, field_validator
 
 from latentbold.errors import InputError
 from latentbold.study.section import OneOrMore, Section, StudyPath
@@ -39,7 +39,7 @@ class Join(Section):
         return columns
 
 
-class EventRules(Section):
+class Tidying(Section):
     missing: OneOrMore[str] = Field(
         [], description="Codes that mean no value in any column, besides n/a; for example -99."
     )
@@ -52,9 +52,36 @@ class EventRules(Section):
     )
 
 
+class EventRules(Tidying):
+    other_tasks: dict[str, Tidying] = Field(
+        {},
+        description="How to tidy tasks other than the study's: `same` for the steps above, `{}` "
+        "for none, or steps of their own. The codes under `missing` apply to every task.",
+    )
+
+    @field_validator("other_tasks", mode="before")
+    @classmethod
+    def _same_steps(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict):
+            raise InputError("say how to tidy each task, as in `{reversal: same, localiser: {}}`.")
+        same = Tidying.model_construct(**info.data)
+        return {
+            task: same if str(steps).casefold() == "same" else steps
+            for task, steps in given.items()
+        }
+
+
 def _with_reasons(given: Any) -> Any:
     names = [given] if isinstance(given, str | int) else given
-    return dict.fromkeys(names, "listed in the study file") if isinstance(names, list) else names
+    if isinstance(names, list):
+        if not all(isinstance(name, str | int | float) for name in names):
+            raise InputError("give a list of names, or `name: reason` lines without dashes.")
+        names = dict.fromkeys(names)
+    if not isinstance(names, dict):
+        return names
+    if any(not str(name).strip(" ./") for name in names):
+        raise InputError("one of the names is empty. Remove it.")
+    return {name: reason or "listed in the study file" for name, reason in names.items()}
 
 
 Reasons = Annotated[dict[str, str], BeforeValidator(_with_reasons)]
@@ -68,6 +95,11 @@ class Exclusions(Section):
         {},
         description="Runs whose images to leave out, such as `sub-04_run-2`: a list, or each with "
         "a reason. Their trials still teach the models.",
+    )
+    files: Reasons = Field(
+        {},
+        description="Files of the dataset to pass over as if they were not there, by name or by a "
+        "pattern such as `*_old_events.tsv` or `beh/*`: a list, or each with a reason.",
     )
     mean_fd_mm: PositiveFloat | None = Field(
         None,

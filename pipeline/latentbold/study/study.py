@@ -36,22 +36,28 @@ class Study(Section):
         "MNI152NLin2009cAsym",
         description="The space of the images to analyse; `func` for those that name none.",
     )
-    task: str | None = Field(None, description="The BIDS task. Default: the dataset's only one.")
+    task: OneOrMore[str] | None = Field(
+        None,
+        min_length=1,
+        description="The BIDS task, or several that one learner goes through, in order. Default: "
+        "the dataset's only one.",
+    )
     participants: OneOrMore[str] | None = Field(
         None, min_length=1, description="Whom to analyse. Default: everyone."
     )
     participants_table: StudyPath | None = Field(
         None,
-        description="Covariates, one row per `participant_id`. Default: participants.tsv in "
-        "`bids_dir`.",
+        description="One row per `participant_id`, whose columns can be used as covariates and as "
+        "columns of the events. Default: participants.tsv in `bids_dir`.",
     )
     entities: dict[Annotated[Entity, AnyCase], OneOrMore[str]] = Field(
         {},
         description="The values of BIDS entities to keep, as in `{res: 2, ses: [pre, post]}`, in "
-        "the order they were acquired. `none` chooses files without the entity.",
+        "[the order they were acquired](datasets.md#the-order-of-learning). `none` chooses files "
+        "without the entity.",
     )
-    exclude: Exclusions = Field(Exclusions(), description="Participants and runs to leave out.")
-    events: EventRules = Field(EventRules(), description="How to tidy the study task's events.")
+    exclude: Exclusions = Field(Exclusions(), description="What to leave out.")
+    events: EventRules = Field(EventRules(), description="How to tidy the events.")
     behaviour: Behaviour | None = Field(None, description="The models to fit to the choices.")
     analyses: Analyses = Field(Analyses(), description="Behavioural analyses.")
     recovery: Recovery | None = Field(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from latentbold import layout
+from latentbold.dataset.order import ACQUIRED, NAMES
 from latentbold.report.blocks import Attention, Link, Method, Part, Severity
 from latentbold.report.cells import people, some
 from latentbold.report.pages import OVERVIEW
@@ -9,6 +11,7 @@ from latentbold.report.results import EVERYTHING, Results
 from latentbold.report.wording import counted, joined, sentences
 
 SAMPLE = "Sample and exclusions"
+ORDERED_BY = {ACQUIRED: "their recorded times of acquisition", NAMES: "their numbers"}
 
 
 def parts(results: Results) -> Iterator[Part]:
@@ -27,8 +30,19 @@ def parts(results: Results) -> Iterator[Part]:
         sample_in_words(results),
         len(rows) and f"The reasons were: {some(rows['reason'])}.",
         rules and f"A run's images were left out if its {' or its '.join(rules)}.",
+        _order_in_words(results),
     )
     yield Method("Participants", text)
+
+
+def _order_in_words(results: Results) -> str:
+    sources = results.table(layout.RUN_ORDER, ["ordered_by"])["ordered_by"].dropna().unique()
+    words = dict.fromkeys(ORDERED_BY.get(source, "the study's settings") for source in sources)
+    tasks = results.study.task or []
+    return sentences(
+        len(tasks) > 1 and f"The tasks {joined(tasks)} were analysed together.",
+        words and f"Each participant's runs were put in order by {joined(words)}.",
+    )
 
 
 def sample_in_words(results: Results) -> str:
@@ -42,6 +56,6 @@ def sample_in_words(results: Results) -> str:
         f"The analysis included {counted(n, 'participant')}"
         + (f", of whom {joined(fewer)}." if fewer else "."),
         gone and f"It left out {counted(gone, 'further participant')}.",
-        partly and f"Runs or tasks were left out for {counted(partly, 'participant')}.",
+        partly and f"Runs, tasks or files were left out for {counted(partly, 'participant')}.",
         rows.empty and "No participant or run was excluded.",
     )
