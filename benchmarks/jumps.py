@@ -81,7 +81,7 @@ def main(folder, participants):
         :participants
     ]:
         for learner in learners(trial_table(trials, RULES, model), RULES, model):
-            problem = Problem(model, [learner], name, use_priors=False)
+            problem = Problem(model, [learner], name)
             if not rows:
                 search(problem)  # compiles
             rows.append(compared(problem, stored.loc[name, learner.level["condition"]]))

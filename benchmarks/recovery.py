@@ -15,6 +15,7 @@ from latentbold.behaviour.recovery.player import cast
 from latentbold.behaviour.recovery.refits import simulated_and_refitted
 from latentbold.behaviour.recovery.scores import parameter_scores
 from latentbold.behaviour.simulation import simulate
+from latentbold.behaviour.units import Units
 from latentbold.models.loader import load_model
 from latentbold.study.behaviour import TrialRules
 from latentbold.study.recovery import OutcomeRules
@@ -44,7 +45,10 @@ def accuracy(events):
 
 def main():
     rng, plausible = np.random.default_rng(0), Plausible(MODEL, [], RANGES)
-    truth = {f"sub-{n}": plausible.draw([()], rng) for n in range(PARTICIPANTS)}
+    truth = {
+        f"sub-{n}": plausible.draw([()], Units.of(plausible.model, []), rng)
+        for n in range(PARTICIPANTS)
+    }
     events = {name: participant(parameters, rng) for name, parameters in truth.items()}
     rows = {"the participants": {"better arm": np.mean([accuracy(x) for x in events.values()])}}
     for treatment, outcomes in TREATMENTS.items():

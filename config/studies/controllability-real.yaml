@@ -10,6 +10,7 @@ behaviour:
   trials: 6 <= trial <= 35
   by: [condition]
   models: [ft0, ft1, ft2, ft3, ft4, ft2_static_norm, {name: model_free, model: ultimatum_model_free}]
+  method: ml                # as in the paper
   criterion: draper
 
 analyses:

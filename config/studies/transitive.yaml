@@ -5,6 +5,7 @@ behaviour:
   table: transitive/trials.tsv
   participant: subject
   trials: block <= 3 and included == 1      # the hierarchy changes in block 4
+  method: ml                                # for comparison with published likelihoods
   models: [smc, smc_gaussian, rl_elo, rl_elo_forgetting, value_transfer, hierarchy_rw, chance]
 
 analyses:

@@ -63,30 +63,25 @@ def test_learning_rates_are_recovered(fitted):
 
 @pytest.mark.parametrize("method", ["ml", "map"])
 def test_the_optimum_is_that_of_a_plain_loop(one, method):
-    def cost(x):
-        prior = stats.beta.logpdf(x[0], 1.5, 1.5) + stats.norm.logpdf(np.log(x[1]), np.log(2), 2)
-        return naive_cost(one, *x) - prior * (method == "map")
+    def best(with_priors):
+        def cost(x):
+            prior = stats.beta.logpdf(x[0], 1.5, 1.5)
+            prior += stats.norm.logpdf(np.log(x[1]), np.log(2), 2)
+            return naive_cost(one, *x) - prior * with_priors
 
-    expected = optimize.minimize(cost, [0.4, 5], bounds=[(0.01, 0.99), (1, 20)]).x
+        return optimize.minimize(cost, [0.4, 5], bounds=[(0.01, 0.99), (1, 20)])
+
     found = fit(one, RW, method=method)
-    np.testing.assert_allclose(found.parameters.estimate, expected, rtol=1e-3)
-    assert found.fits.bic[0] == pytest.approx(
-        2 * naive_cost(one, *expected) + 2 * np.log(320), 1e-5
-    )
+    np.testing.assert_allclose(found.parameters.estimate, best(method == "map").x, rtol=1e-3)
+    assert found.fits.bic[0] == pytest.approx(2 * best(False).fun + 2 * np.log(320), abs=1e-5)
 
 
 def test_a_fit_depends_on_nobody_else(one, fitted):
     assert fit(one, RW).participants["sub-03"] == fitted.participants["sub-03"]
 
 
-def test_the_unit_of_reward_changes_only_the_temperature(one, fitted):
-    expected = fitted.parameters.query("participant_id == 'sub-03'").estimate / [1, 100]
-    found = fit(one, RW, columns={"reward": "100 * reward"}).parameters.estimate
-    np.testing.assert_allclose(found, expected, rtol=1e-3)
-
-
 def test_shared_parameters_are_fitted_jointly_and_counted_once(one):
-    found = fit(one, {"model": RW, "shared": "inverse_temperature"}, by="half")
+    found = fit(one, {"model": RW, "shared": "inverse_temperature"}, by="half", method="ml")
     rate_a, beta, rate_b, same_beta = found.parameters.estimate
 
     def cost(x):
@@ -100,7 +95,9 @@ def test_shared_parameters_are_fitted_jointly_and_counted_once(one):
 
 
 def test_parameters_can_change_within_one_learner(one):
-    found = fit(one, {"model": RW, "fix": {"inverse_temperature": 5}}, parameters_by="half")
+    found = fit(
+        one, {"model": RW, "fix": {"inverse_temperature": 5}}, parameters_by="half", method="ml"
+    )
     rates = np.repeat(found.parameters.estimate, 160)
     assert found.parameters.half.tolist() == ["a", "b"]
     assert found.fits.log_likelihood.item() == pytest.approx(-naive_cost(one, rates, 5))
@@ -108,7 +105,7 @@ def test_parameters_can_change_within_one_learner(one):
 
 def test_doubtful_estimates_are_flagged(one):
     def flags(table, model=RW):
-        return fit(table, model, options=["L", "R"]).fits["flags"][0]
+        return fit(table, model, options=["L", "R"], method="ml").fits["flags"][0]
 
     narrow = {"model": RW, "bounds": {"learning_rate": [0, 0.1]}}
     assert flags(one, narrow) == "on_bound:learning_rate"
@@ -152,7 +149,7 @@ def test_a_random_learner_is_recovered_with_its_monte_carlo_error(rng):
     schedule = pd.DataFrame({"item_1": low, "item_2": low + 1, "winner": low, "feedback": 1})
     played = simulate("smc_gaussian", {"beta": 0.6, "sigma": 0.15}, schedule, seed=0)
     trials = played[[*schedule, "chosen"]]
-    found = fit(trials, {"model": "smc", "settings": {"particles": 2000}})
+    found = fit(trials, {"model": "smc", "settings": {"particles": 2000}}, method="ml")
     (score,), (error,) = found.fits.log_likelihood, found.fits.mc_error
     assert 0 < error < 2
     assert score == pytest.approx(fit(trials, "smc_gaussian").fits.log_likelihood[0], abs=3)
@@ -213,5 +210,8 @@ def test_the_stages_write_what_a_notebook_finds(sample, fitted, tmp_path):
 
     table = read_table(results / "comparison.tsv").set_index(["model", "subset"])
     assert table.neg_log_likelihood["chance", "late"] == pytest.approx(160 * np.log(2))
+    by_ml = fit(sample[:960], RW, method="ml").latents(sample[:960]).query("half == 'b'")
+    expected = -by_ml.trial_log_likelihood.sum() / 3
+    assert table.neg_log_likelihood[RW, "late"] == pytest.approx(expected, abs=1e-9)
     assert table.bic[RW, "all"] == pytest.approx(fitted.fits.bic[:3].mean())
     assert table.n_best[RW, "all"] == 3

@@ -9,6 +9,7 @@ from latentbold import InputError, read_table
 from latentbold.behaviour.recovery.plausible import Plausible, from_prior
 from latentbold.behaviour.recovery.player import cast
 from latentbold.behaviour.recovery.scores import confusion, parameter_scores
+from latentbold.behaviour.units import Units
 from latentbold.models.interface import Beta, LogNormal, Parameter
 from latentbold.models.loader import load_model
 from latentbold.plan.checks import require_sound
@@ -218,7 +219,8 @@ def test_draws_follow_the_prior_on_either_search_scale(rng, log):
 
 def test_a_shared_parameter_has_one_true_value_and_ranges_stay_in_bounds(rng):
     model = load_model({"model": "rescorla_wagner", "shared": "inverse_temperature"})
-    a, b = Plausible(model, [], {"learning_rate": (0.2, 0.3)}).draw([("a",), ("b",)], rng).values()
+    plausible, units = Plausible(model, [], {"learning_rate": (0.2, 0.3)}), Units.of(model, [])
+    a, b = plausible.draw([("a",), ("b",)], units, rng).values()
     assert a[1] == b[1]
     assert 0.2 < min(a[0], b[0]) < max(a[0], b[0]) < 0.3
     with pytest.raises(InputError, match="within the bounds"):

@@ -26,10 +26,11 @@ def subset_fits(
     events, rows = gaps_filled(events, fit.rules), []
     for subset, condition in subsets.items():
         with located(f"behaviour.subsets.{subset}"):
-            inside = holds(condition, events) & scores.notna()
+            inside = holds(condition, events).to_numpy()
         for learner in fit.learners:
             own = [labels(column(events, name)) == level for name, level in learner.level.items()]
-            chosen = scores[np.all([inside, *own], axis=0)]
+            scored = np.all([scores.notna(), *own], axis=0)
+            chosen = np.array(learner.trial_log_likelihoods or scores[scored])[inside[scored]]
             if len(chosen):
                 n = len(chosen) * learner.responses_per_trial
                 bic = learner.n_parameters * np.log(n) - 2 * chosen.sum()

@@ -19,7 +19,12 @@ def model_record(model: Model) -> ModelRecord:
         entry=entry,
         sha256={file.name: sha256(file) for file in model.choice.files},
         parameters={
-            name: vars(p) | {"prior": p.prior and repr(p.prior), "shared": name in model.shared}
+            name: vars(p)
+            | {
+                "prior": p.prior and repr(p.prior),
+                "unit": p.unit and str(p.unit),
+                "shared": name in model.shared,
+            }
             for name, p in model.parameters.items()
         },
         settings={
@@ -39,7 +44,8 @@ def describe(model: ModelLike) -> str:
     parameters = {}
     for name, p in record.parameters.items():
         fixed = "" if p["fixed"] is None else f"; fixed at {p['fixed']} unless freed"
-        parameters[name] = f"{p['description']} ({p['low']:g} to {p['high']:g}{fixed})"
+        unit = f", {p['unit']}" if p["unit"] else ""
+        parameters[name] = f"{p['description']} ({p['low']:g} to {p['high']:g}{unit}{fixed})"
     latents = dict(record.latents)
     for name, parts in record.parts.items():
         signed = (("+" if sign > 0 else "-") + part for part, sign in parts.items())

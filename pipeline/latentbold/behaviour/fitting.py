@@ -12,12 +12,19 @@ from latentbold.behaviour.checks import check_trials, scored_learners
 from latentbold.behaviour.description import model_record
 from latentbold.behaviour.flags import response_flags, slot_flags
 from latentbold.behaviour.inputs import trial_table
-from latentbold.behaviour.latents import Replay, replayed_afresh, with_latents
+from latentbold.behaviour.latents import (
+    Replay,
+    compiled_replay,
+    replayed_afresh,
+    scores_only,
+    with_latents,
+)
 from latentbold.behaviour.learners import Learner
 from latentbold.behaviour.problem import Problem
 from latentbold.behaviour.records import NOT_CONVERGED, CellFit, LearnerFit, ParticipantFit
-from latentbold.behaviour.search import search
+from latentbold.behaviour.search import posterior_search, search
 from latentbold.behaviour.stored import PARTICIPANT, FittedModel, by_participant
+from latentbold.behaviour.units import Units
 from latentbold.errors import InputError, located
 from latentbold.models.loader import ModelLike, load_model
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD, Model
@@ -89,13 +96,19 @@ def fit_learners(
 ) -> list[tuple[LearnerFit, Replay]]:
     """Each of a participant's learners, fitted alone unless they share parameters."""
     together = [learners] if model.shared else [[learner] for learner in learners]
-    problems = (Problem(model, some, participant, rules.method == "map") for some in together)
-    return [pair for problem in problems for pair in _solved(problem)]
+    units = Units.of(model, learners)
+    problems = (Problem(model, some, participant, units) for some in together)
+    return [pair for problem in problems for pair in _solved(problem, rules.method)]
 
 
-def _solved(problem: Problem) -> list[tuple[LearnerFit, Replay]]:
-    model, optimum = problem.model, search(problem)
-    values, doubts = problem.values(optimum.point), slot_flags(problem, optimum)
+def _solved(problem: Problem, method: str) -> list[tuple[LearnerFit, Replay]]:
+    model = problem.model
+    estimate = maximum = search(problem)
+    if method == "map" and problem.has_priors:
+        estimate = posterior_search(problem, maximum)
+        if not model.random and problem.cost(estimate.point) < maximum.cost:
+            maximum = estimate
+    values, doubts = problem.values(estimate.point), slot_flags(problem, estimate)
     counts = np.array([learner.n_responses(model) for learner in problem.learners])
     uses = np.array([np.isin(np.arange(len(values)), slots) for slots in problem.slots_of])
     shares = uses / uses.sum(axis=0)
@@ -103,16 +116,23 @@ def _solved(problem: Problem) -> list[tuple[LearnerFit, Replay]]:
     penalties = shares @ np.log(counts @ uses)
     results = []
     for number, (learner, slots) in enumerate(zip(problem.learners, problem.slots_of, strict=True)):
-        replay = replayed_afresh(model, values[slots], learner, problem.participant)
-        log_likelihood = replay.variables[TRIAL_LOG_LIKELIHOOD].sum()
+        replay = best = replayed_afresh(model, values[slots], learner, problem.participant)
+        if maximum is not estimate:
+            # A smooth search has not compiled scores_only, and its whole replay is quick.
+            how = compiled_replay if problem.smooth else scores_only
+            at_maximum = problem.values(maximum.point)[slots]
+            best = replayed_afresh(model, at_maximum, learner, problem.participant, how)
+        scores = best.variables[TRIAL_LOG_LIKELIHOOD][learner.trials.scored]
+        log_likelihood = scores.sum()
         if not np.isfinite(log_likelihood):
             raise InputError(
                 f"{model.name} gives some response a probability of 0 at every value tried. "
                 f"Keep the logits in {model.file.name} finite."
             )
         flags = [flag for slot in slots.flat for flag in doubts[slot]]
-        flags += response_flags(model, learner, replay)
-        flags += [NOT_CONVERGED] * (not optimum.converged)
+        flags += response_flags(model, learner, scores)
+        if not estimate.converged:
+            flags.append(NOT_CONVERGED)
         cells = [
             CellFit(level=level, parameters=dict(zip(model.free, row, strict=True)))
             for level, row in zip(learner.cells, values[slots], strict=True)
@@ -124,7 +144,8 @@ def _solved(problem: Problem) -> list[tuple[LearnerFit, Replay]]:
             responses_per_trial=counts[number] / learner.trials.scored.sum(),
             n_parameters=shares[number].sum(),
             log_likelihood=log_likelihood,
-            mc_error=replay.mc_error,
+            trial_log_likelihoods=[] if best is replay else scores.tolist(),
+            mc_error=best.mc_error,
             aic=2 * shares[number].sum() - 2 * log_likelihood,
             bic=penalties[number] - 2 * log_likelihood,
             flags=list(dict.fromkeys(flags)),

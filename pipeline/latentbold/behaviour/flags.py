@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from latentbold.behaviour.latents import Replay
 from latentbold.behaviour.learners import Learner
+from latentbold.behaviour.optimum import Optimum
 from latentbold.behaviour.problem import Problem
-from latentbold.behaviour.search import Optimum
-from latentbold.models.model import P_RESPONSE, Model
+from latentbold.models.model import Model
 
 NEAR_BOUND = 1e-3
 # In log likelihood: the drop at one standard error.
@@ -37,13 +36,16 @@ def slot_flags(problem: Problem, optimum: Optimum) -> list[list[str]]:
     ]
 
 
-def response_flags(model: Model, learner: Learner, replay: Replay) -> list[str]:
-    """Whether the responses never vary, or are predicted so well that precision has no limit."""
+def response_flags(model: Model, learner: Learner, scores: np.ndarray) -> list[str]:
+    """Whether the responses never vary, or are predicted so well that precision has no limit.
+
+    `scores` are the scored trials' log likelihoods at the likelihood's maximum.
+    """
     trials = learner.trials
     given = [trials.values[name][trials.scored & trials.known[name]] for name in model.responses]
     flags = ["one_answer"] * any(len(np.unique(responses)) == 1 for responses in given)
     # Ties, such as a first guess between equal values, stay unsure however sharp the choice is.
-    p = replay.variables[P_RESPONSE][trials.scored]
+    p = np.exp(scores)
     if model.free and np.mean(p > SURE) > MOSTLY and not np.any((p > 0.9) & (p < SURE)):
         flags.append("separation")
     return flags

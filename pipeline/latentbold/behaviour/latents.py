@@ -1,6 +1,6 @@
 """A model's trial-wise variables at given parameters, aligned with a table's rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import jax
@@ -22,6 +22,16 @@ Estimates = Mapping[Level, np.ndarray]
 FRESH_STREAMS = 8
 
 compiled_replay = jax.jit(engine.replay, static_argnums=0)
+
+
+@jax.jit(static_argnums=0)
+def scores_only(
+    model: Model, parameters: np.ndarray, trials: Trials, noise: Noise | None
+) -> engine.Arrays:
+    """A replay without the work that only latent variables need."""
+    return {
+        TRIAL_LOG_LIKELIHOOD: engine.replay(model, parameters, trials, noise)[TRIAL_LOG_LIKELIHOOD]
+    }
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,13 @@ def _replay_draws(model: Model, draws: jax.Array, trials: Trials) -> engine.Arra
     return posterior_mean(jax.vmap(lambda own: engine.replay(model, own, trials))(draws))
 
 
-def replayed(model: Model, parameters: np.ndarray, learner: Learner, seeds: list[int]) -> Replay:
+def replayed(
+    model: Model,
+    parameters: np.ndarray,
+    learner: Learner,
+    seeds: list[int],
+    replay: Callable[..., engine.Arrays] = compiled_replay,
+) -> Replay:
     """The mean over one stream of noise per seed; a deterministic model runs once.
 
     Parameters of shape (draws, cells, parameters) give the mean over those draws.
@@ -63,7 +79,7 @@ def replayed(model: Model, parameters: np.ndarray, learner: Learner, seeds: list
     if parameters.ndim == 3:
         return Replay(jax.device_get(_replay_draws(model, parameters, learner.trials)))
     runs = [
-        compiled_replay(model, parameters, learner.trials, learner_noise(model, learner, seed))
+        replay(model, parameters, learner.trials, learner_noise(model, learner, seed))
         for seed in (seeds if model.random else seeds[:1])
     ]
     variables = {name: np.mean([np.asarray(run[name]) for run in runs], axis=0) for name in runs[0]}
@@ -73,11 +89,15 @@ def replayed(model: Model, parameters: np.ndarray, learner: Learner, seeds: list
 
 
 def replayed_afresh(
-    model: Model, parameters: np.ndarray, learner: Learner, participant: str
+    model: Model,
+    parameters: np.ndarray,
+    learner: Learner,
+    participant: str,
+    replay: Callable[..., engine.Arrays] = compiled_replay,
 ) -> Replay:
     """On noise that the search never saw, so that it cannot have been fitted."""
     seeds = [learner_seed(participant, learner, number) for number in range(FRESH_STREAMS)]
-    return replayed(model, parameters, learner, seeds)
+    return replayed(model, parameters, learner, seeds, replay)
 
 
 def check_names(model: Model, columns: pd.Index) -> None:

@@ -1,24 +1,26 @@
 """The function that a fit maximises, over the unit cube of its parameters' bounds."""
 
 from collections.abc import Sequence
-from typing import NoReturn
+from copy import copy
+from typing import NoReturn, Self
 
 import jax
 import numpy as np
 
-from latentbold.behaviour.latents import learner_noise, learner_seed
+from latentbold.behaviour.latents import learner_noise, learner_seed, scores_only
 from latentbold.behaviour.learners import Learner
+from latentbold.behaviour.units import Units
 from latentbold.errors import InputError
 from latentbold.models import engine
 from latentbold.models.mistakes import explained
-from latentbold.models.model import Model
+from latentbold.models.model import TRIAL_LOG_LIKELIHOOD, Model
+from latentbold.models.noise import Noise
 from latentbold.models.trial import Trials
 
 PRIOR_STEP = 1e-7
 # A whole population is worth compiling for more lengths, to spare it some padding.
 POPULATION_PAD_TO = 16
 
-_value = jax.jit(engine.log_likelihood, static_argnums=0)
 _value_and_gradient = jax.jit(jax.value_and_grad(engine.log_likelihood, 1), static_argnums=0)
 
 
@@ -32,6 +34,7 @@ class Problem:
     """The learners of one participant that are fitted together: several if they share parameters.
 
     Each fitted number has a slot: one per shared parameter, and one per cell for the others.
+    `units` are those of all the participant's learners.
     """
 
     def __init__(
@@ -39,11 +42,11 @@ class Problem:
         model: Model,
         learners: Sequence[Learner],
         participant: str,
-        use_priors: bool,
-        noise: str = "search",
+        units: Units | None = None,
     ) -> None:
         self.model, self.learners = model, learners
-        self.participant, self.use_priors = participant, use_priors
+        self.participant, self.use_priors = participant, False
+        self.units = units or Units.of(model, learners)
         self.smooth = model.differentiable and not model.random
         slots: dict[tuple[str, object], int] = {}
         self.slots_of = []
@@ -57,32 +60,45 @@ class Problem:
             self.slots_of.append(np.array(own, int).reshape(len(learner.cells), len(model.free)))
         self.keys = list(slots)
         self.names = [name for name, _ in slots]
-        self._parameters = [model.parameters[name] for name in self.names]
+        self._parameters = [self.units.parameters[model.free.index(name)] for name in self.names]
         bounds = np.array([(p.low, p.high) for p in self._parameters], float).reshape(-1, 2)
         self._bounds = bounds.T
         self._log = np.array([p.log and p.low > 0 for p in self._parameters], bool)
         self._low, high = np.log(bounds.T, where=self._log, out=bounds.T.copy())
         self._span = high - self._low
-        seeds = [learner_seed(participant, learner, noise) for learner in learners]
-        self._data = jax.device_put(
-            [
-                (learner.trials, learner_noise(model, learner, seed))
-                for learner, seed in zip(learners, seeds, strict=True)
-            ]
-        )
+        self._data = self._on_device("search")
 
-    def with_noise(self, name: str) -> "Problem":
+    @property
+    def has_priors(self) -> bool:
+        return any(parameter.prior for parameter in self._parameters)
+
+    def with_noise(self, name: str) -> Self:
         """The same problem on another stream of noise."""
-        return Problem(self.model, self.learners, self.participant, self.use_priors, name)
+        other = copy(self)
+        other._data = self._on_device(name)
+        return other
+
+    def with_priors(self) -> Self:
+        """The same problem, but for the posterior's maximum."""
+        other = copy(self)
+        other.use_priors = True
+        return other
 
     def values(self, point: np.ndarray) -> np.ndarray:
-        """The parameters at a point of the unit cube."""
-        scaled = self._low + point * self._span
-        return np.exp(scaled, where=self._log, out=scaled).clip(*self._bounds)
+        """The parameters at a point of the unit cube, in the units of the data."""
+        searched = self._searched(point)
+        values = np.empty_like(searched)
+        for slots in self.slots_of:
+            own = searched[..., slots]
+            values[..., slots] = own * self.units.factors(own)
+        return values
 
     def cost(self, point: np.ndarray) -> float:
         """Minus the log likelihood, and for MAP minus the log prior."""
-        return -self.log_likelihood(point) - self._log_priors(point).sum()
+        return -self.log_likelihood(point) - self.log_prior(point)
+
+    def log_prior(self, point: np.ndarray) -> float:
+        return self._log_priors(point).sum()
 
     def costs(self, points: np.ndarray) -> np.ndarray:
         """`cost` at each row of `points`, for a model that draws no noise."""
@@ -100,14 +116,16 @@ class Problem:
             return self._with_gradient(point)[0]
         values = self.values(point)
         parts = zip(self.slots_of, self._data, strict=True)
-        return sum(float(_value(self.model, values[slots], *data)) for slots, data in parts)
+        replays = (scores_only(self.model, values[slots], *data) for slots, data in parts)
+        return float(sum(np.asarray(each[TRIAL_LOG_LIKELIHOOD]).sum() for each in replays))
 
     def cost_and_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = self._with_gradient(point)
         if self.use_priors:
-            value += self._log_priors(point).sum()
             above, below = (np.clip(point + step, 0, 1) for step in (PRIOR_STEP, -PRIOR_STEP))
-            gradient += (self._log_priors(above) - self._log_priors(below)) / (above - below)
+            here, higher, lower = self._log_priors(np.stack([point, above, below])).T
+            value += here.sum()
+            gradient += (higher - lower) / (above - below)
         return -value, -gradient
 
     def refuse_nan(self, point: np.ndarray) -> NoReturn:
@@ -127,19 +145,36 @@ class Problem:
         except InputError as error:
             raise InputError(f"{error} It happened at {at or 'the fixed parameters'}.") from None
 
+    def _on_device(self, noise: str) -> list[tuple[Trials, Noise | None]]:
+        seeds = [learner_seed(self.participant, learner, noise) for learner in self.learners]
+        return jax.device_put(
+            [
+                (learner.trials, learner_noise(self.model, learner, seed))
+                for learner, seed in zip(self.learners, seeds, strict=True)
+            ]
+        )
+
+    def _searched(self, point: np.ndarray) -> np.ndarray:
+        """The parameters on the scale of their declared bounds and priors."""
+        scaled = self._low + point * self._span
+        return np.exp(scaled, where=self._log, out=scaled).clip(*self._bounds)
+
     def _with_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        values = self.values(point)
+        searched = self._searched(point)
         total, gradient = 0.0, np.zeros(len(point))
         for slots, data in zip(self.slots_of, self._data, strict=True):
-            value, slopes = _value_and_gradient(self.model, values[slots], *data)
+            own = searched[slots]
+            value, slopes = _value_and_gradient(self.model, own * self.units.factors(own), *data)
             total += float(value)
-            np.add.at(gradient, slots, np.asarray(slopes))
-        return total, gradient * self._span * np.where(self._log, values, 1)
+            np.add.at(gradient, slots, self.units.searched_slopes(own, np.asarray(slopes)))
+        return total, gradient * self._span * np.where(self._log, searched, 1)
 
     def _log_priors(self, point: np.ndarray) -> np.ndarray:
         """One row per slot, and for several points one column for each."""
         densities = np.zeros(point.T.shape)
         if self.use_priors:
-            for slot, (p, x) in enumerate(zip(self._parameters, self.values(point).T, strict=True)):
+            for slot, (p, x) in enumerate(
+                zip(self._parameters, self._searched(point).T, strict=True)
+            ):
                 densities[slot] = p.prior.log_density(x, p.low, p.high) if p.prior else 0
         return densities

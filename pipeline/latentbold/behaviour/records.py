@@ -28,7 +28,7 @@ class ModelRecord(BaseModel):
     sha256: dict[str, str]
     """Of each model file, by name."""
     parameters: dict[str, dict[str, Any]]
-    """Each one's description, low, high, log, prior, fixed and shared."""
+    """Each one's description, low, high, log, prior, unit, fixed and shared."""
     settings: dict[str, dict[str, Any]]
     """Each one's description and value."""
     columns: dict[str, str]
@@ -66,6 +66,9 @@ class LearnerFit(BaseModel):
     n_parameters: float
     """A parameter shared by several learners counts as a fraction in each."""
     log_likelihood: float
+    """At its maximum, also where the estimates are MAP."""
+    trial_log_likelihoods: list[float] = []
+    """Each scored trial's share of that, where it differs from the share at the estimates."""
     mc_error: float
     aic: float
     bic: float | None

@@ -1,17 +1,22 @@
-"""Finding a problem's best point, by the method that its likelihood allows."""
+"""Finding a problem's best point, by the method that its likelihood allows.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+Independent searches are added until two agree on the best fit, or a budget is spent.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import optimize
 
 from latentbold.behaviour.evolution import evolve
 from latentbold.behaviour.latents import learner_seed
+from latentbold.behaviour.optimum import Optimum, best_of, until_agreed
 from latentbold.behaviour.problem import Problem
 
 SCREENED_PER_PARAMETER = 16
 FEWEST_STARTS = 3
+MOST_ROUNDS = 8
 EDGES = (0.01, 0.99)
 # L-BFGS-B's first step has length 1, which should cross a tenth of the range and not all of it.
 STRETCH = 10.0
@@ -20,40 +25,64 @@ TIED_WITHIN = 1e-4
 NOISY_SCREENED_PER_PARAMETER = 4
 NOISY_STEPS_PER_PARAMETER = 100
 NOISY_FIRST_STEP, NOISY_LAST_STEP = 0.15, 0.025
+MOST_NOISY_SEARCHES = 6
 JUDGING_STREAMS = 6
 IMPOSSIBLE = 1e10
 
 
-@dataclass(frozen=True)
-class Optimum:
-    point: np.ndarray
-    cost: float
-    converged: bool = True
-    ties: Sequence[np.ndarray] | np.ndarray = ()
-    """Other points found that fit as well."""
-
-
 def search(problem: Problem) -> Optimum:
-    rng = np.random.default_rng(learner_seed(problem.participant, problem.learners[0], "starts"))
+    """The likelihood's maximum."""
+    rng = _generator(problem, "starts")
     if not problem.names:
         return Optimum(_screened(problem, np.empty((1, 0)))[0], problem.cost(np.empty(0)))
     if problem.model.random:
-        return _noisy_search(problem, rng)
+        return until_agreed(_noisy_rounds(problem, rng))
     if not problem.smooth:
         return _evolution(problem, rng)
-    candidates = _screened(problem, _spread(problem, SCREENED_PER_PARAMETER, rng))
+    return _with_ties(until_agreed(_smooth_rounds(problem, rng)))
+
+
+def posterior_search(problem: Problem, maximum: Optimum) -> Optimum:
+    """The posterior's maximum, sought from where the searches of the likelihood ended."""
+    problem, rng = problem.with_priors(), _generator(problem, "posterior")
+    if problem.model.random:
+        found = _noisy_posterior(problem, maximum)
+    elif not problem.smooth:
+        found = _evolution(problem, rng)
+    else:
+        found = _with_ties(until_agreed(_smooth_posterior_rounds(problem, maximum, rng)))
+    return replace(found, converged=found.converged and maximum.converged)
+
+
+def _generator(problem: Problem, purpose: str) -> np.random.Generator:
+    return np.random.default_rng(learner_seed(problem.participant, problem.learners[0], purpose))
+
+
+def _smooth_rounds(problem: Problem, rng: np.random.Generator) -> Iterator[list[Optimum]]:
     n_starts = FEWEST_STARTS + len(problem.names)
-    # The best candidates often share one basin, so as many starts again come from further down.
-    further = np.linspace(n_starts, len(candidates) * 3 // 4, n_starts).astype(int)
-    ends = [_descent(problem, candidates[rank]) for rank in (*range(n_starts), *further)]
-    ends += [_descent(problem, start) for start in _at_edges(min(ends, key=_cost).point)]
-    best = min(ends, key=_cost)
-    ties = [end.point for end in ends if end.cost < best.cost + TIED_WITHIN]
-    return Optimum(best.point, best.cost, best.converged, ties)
+    for _ in range(MOST_ROUNDS):
+        candidates = _screened(problem, _spread(problem, SCREENED_PER_PARAMETER, rng))
+        # The best candidates often share one basin, so as many starts again come from further down.
+        further = np.linspace(n_starts, len(candidates) * 3 // 4, n_starts).astype(int)
+        ends = [_descent(problem, candidates[rank]) for rank in (*range(n_starts), *further)]
+        best, *others = sorted(ends, key=lambda end: end.cost)
+        # These carry on from the best search, and so do not count as further ones.
+        carried_on = best_of([best, *(_descent(problem, x) for x in _at_edges(best.point))])
+        yield [carried_on, *others]
 
 
-def _cost(end: Optimum) -> float:
-    return end.cost
+def _smooth_posterior_rounds(
+    problem: Problem, maximum: Optimum, rng: np.random.Generator
+) -> Iterator[list[Optimum]]:
+    carried_on = [_descent(problem, maximum.point)]
+    for _ in range(MOST_ROUNDS):
+        candidates = _screened(problem, _spread(problem, SCREENED_PER_PARAMETER // 2, rng))
+        yield [*carried_on, *(_descent(problem, x) for x in candidates[: 1 + len(problem.names)])]
+        carried_on = []
+
+
+def _with_ties(best: Optimum) -> Optimum:
+    return replace(best, ties=[x.point for x in best.ends if x.cost < best.cost + TIED_WITHIN])
 
 
 def _at_edges(point: np.ndarray) -> list[np.ndarray]:
@@ -117,28 +146,44 @@ def _evolution(problem: Problem, rng: np.random.Generator) -> Optimum:
     return Optimum(**vars(evolve(costs, len(problem.names), problem.model.populations, rng)))
 
 
-def _noisy_search(problem: Problem, rng: np.random.Generator) -> Optimum:
+def _noisy_rounds(problem: Problem, rng: np.random.Generator) -> Iterator[list[Optimum]]:
     """Short searches on fixed noise, whose ends are then judged on further noise.
 
     The likelihood of one stream is jagged, so a longer search would only fit that stream.
     """
-    size, simpler = len(problem.names), problem.model.warm_start
-    points = _screened(problem, _spread(problem, NOISY_SCREENED_PER_PARAMETER, rng))
-    starts = [np.full(size, 0.5), points[0]]
-    if simpler:
-        guide = Problem(simpler, problem.learners, problem.participant, problem.use_priors)
-        guess = _descent(guide, np.full(len(guide.names), 0.5)).point if guide.names else ()
-        guesses = dict(zip(guide.keys, guess, strict=True))
-        starts.append(np.array([guesses.get(key, 0.5) for key in problem.keys]))
-    else:
-        starts.append(points[1])
-    ends = [_simplex(problem, start) for start in starts]
-    judges = [problem.with_noise(f"judge {number}") for number in range(JUDGING_STREAMS)]
-    return min(ends, key=lambda end: sum(_finite_cost(judge)(end.point) for judge in judges))
+    points = list(_screened(problem, _spread(problem, NOISY_SCREENED_PER_PARAMETER, rng)))
+    starts = [np.full(len(problem.names), 0.5), *_guesses(problem), *points]
+    judged = _judge(problem)
+    yield [judged(_simplex(problem, start)) for start in starts[:FEWEST_STARTS]]
+    for start in starts[FEWEST_STARTS:MOST_NOISY_SEARCHES]:
+        yield [judged(_simplex(problem, start))]
 
 
-def _simplex(problem: Problem, start: np.ndarray) -> Optimum:
-    steps = np.diag(np.where(start > 0.5, -NOISY_FIRST_STEP, NOISY_FIRST_STEP))
+def _noisy_posterior(problem: Problem, maximum: Optimum) -> Optimum:
+    ends = [replace(end, cost=end.cost - problem.log_prior(end.point)) for end in maximum.ends]
+    start = min([best_of(ends).point, *_guesses(problem)], key=_finite_cost(problem))
+    return best_of([*ends, _judge(problem)(_simplex(problem, start, NOISY_FIRST_STEP / 2))])
+
+
+def _guesses(problem: Problem) -> list[np.ndarray]:
+    """The fit of the random learner's deterministic counterpart, if it has one."""
+    if not (simpler := problem.model.warm_start):
+        return []
+    guide = Problem(simpler, problem.learners, problem.participant)
+    guide = guide.with_priors() if problem.use_priors else guide
+    guess = _descent(guide, np.full(len(guide.names), 0.5)).point if guide.names else ()
+    guesses = dict(zip(guide.keys, guess, strict=True))
+    return [np.array([guesses.get(key, 0.5) for key in problem.keys])]
+
+
+def _judge(problem: Problem) -> Callable[[Optimum], Optimum]:
+    """Gives an end its mean cost on streams of noise that no search uses."""
+    costs = [_finite_cost(problem.with_noise(f"judge {n}")) for n in range(JUDGING_STREAMS)]
+    return lambda end: replace(end, cost=float(np.mean([cost(end.point) for cost in costs])))
+
+
+def _simplex(problem: Problem, start: np.ndarray, step: float = NOISY_FIRST_STEP) -> Optimum:
+    steps = np.diag(np.where(start > 0.5, -step, step))
     result = optimize.minimize(
         _finite_cost(problem),
         start,

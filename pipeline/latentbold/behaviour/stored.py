@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 PARTICIPANT = "participant_id"
 SOLE_PARTICIPANT = "participant"
 INDEX_FILE, POSTERIOR = "model.json", "posterior"
+MEASURES = {"n_trials", "n_parameters", "log_likelihood", "mc_error", "aic", "bic"}
 Statistic = Literal["mean", "median"]
 STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median}
 
@@ -59,9 +60,7 @@ class FittedModel:
         table = pd.DataFrame(
             {PARTICIPANT: participant, "model": self.model.name}
             | learner.level
-            | learner.model_dump(
-                exclude={"level", "labels", "cells", "flags", "responses_per_trial"}
-            )
+            | learner.model_dump(include=MEASURES)
             | {"draper": None, "flags": ", ".join(learner.flags) or None}
             for participant, fit in self.participants.items()
             for learner in fit.learners

@@ -1,12 +1,34 @@
 """What the models of learning from rewards share. Values are in the units of the reward."""
 
-from latentbold.models.interface import Choice, Item, Latent, LogNormal, Outcome, Parameter
+from latentbold.models.interface import (
+    Choice,
+    Item,
+    Latent,
+    LogNormal,
+    Normal,
+    Outcome,
+    Parameter,
+    like,
+    per,
+)
 
 PARAMETERS = {
     "inverse_temperature": Parameter(
-        1e-4, 1e3, "Choice sensitivity per unit of reward.", prior=LogNormal(2, 2), log=True
+        1e-4,
+        1e3,
+        "Choice sensitivity per unit of reward.",
+        prior=LogNormal(2, 2),
+        log=True,
+        unit=per("reward"),
     ),
-    "initial_value": Parameter(-100, 100, "Value of each option at the start.", fixed=0),
+    "initial_value": Parameter(
+        -10,
+        10,
+        "Value of each option at the start.",
+        prior=Normal(0, 1),
+        fixed=0,
+        unit=like("reward"),
+    ),
 }
 COLUMNS = {
     "option_1": Item("One option on offer, where each trial offers two of several.", optional=True),

@@ -29,9 +29,9 @@ precompute(columns) -> {name: array}
     `t.<name>`. It gets each other column from one reset to the next, with NaN for n/a.
 """
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from math import inf
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,6 +51,9 @@ class Beta:
         share = np.minimum(np.maximum((value - low) / (high - low), EDGE), 1 - EDGE)
         return (self.a - 1) * np.log(share) + (self.b - 1) * np.log(1 - share)
 
+    def times(self, factor: float) -> Self:
+        return self
+
 
 @dataclass(frozen=True)
 class ScaledBeta(Beta):
@@ -61,6 +64,9 @@ class ScaledBeta(Beta):
 
     def log_density(self, value: Any, low: float, high: float) -> Any:
         return super().log_density(value, self.low, self.high)
+
+    def times(self, factor: float) -> Self:
+        return replace(self, low=self.low * factor, high=self.high * factor)
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,9 @@ class Gamma:
     def log_density(self, value: Any, low: float, high: float) -> Any:
         return (self.shape - 1) * np.log(np.maximum(value, EDGE)) - value / self.scale
 
+    def times(self, factor: float) -> Self:
+        return replace(self, scale=self.scale * factor)
+
 
 @dataclass(frozen=True)
 class Normal:
@@ -83,6 +92,9 @@ class Normal:
 
     def log_density(self, value: Any, low: float, high: float) -> Any:
         return -0.5 * ((value - self.mean) / self.sd) ** 2
+
+    def times(self, factor: float) -> Self:
+        return replace(self, mean=self.mean * factor, sd=self.sd * factor)
 
 
 @dataclass(frozen=True)
@@ -95,6 +107,36 @@ class LogNormal:
     def log_density(self, value: Any, low: float, high: float) -> Any:
         return -0.5 * (np.log(np.maximum(value, EDGE) / self.median) / self.sd) ** 2
 
+    def times(self, factor: float) -> Self:
+        return replace(self, median=self.median * factor)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """How a parameter depends on the unit of some columns. Write it with `per` or `like`."""
+
+    columns: tuple[str, ...]
+    sign: int
+    power: str | None = None
+
+    def __str__(self) -> str:
+        size = f"the largest {' or '.join(self.columns)}"
+        raised = f"{size} to the power {self.power}" if self.power else size
+        return f"times {raised}" if self.sign > 0 else f"divided by {raised}"
+
+
+def per(*columns: str, power: str | None = None) -> Unit:
+    """The unit of a parameter that multiplies these columns, as an inverse temperature does.
+
+    `power` names a parameter to which the model first raises them.
+    """
+    return Unit(columns, -1, power)
+
+
+def like(*columns: str) -> Unit:
+    """The unit of a parameter that is an amount of these columns, as an initial value is."""
+    return Unit(columns, 1)
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -104,6 +146,9 @@ class Parameter:
     holds the parameter at a number, or at another parameter's value, unless a study frees it.
     In a hierarchical fit, `prior` is that of the group's median, and `spread` is the scale of the
     half-normal prior on the SD between participants.
+
+    With a `unit`, the bounds and prior are those for data whose largest size in the unit's columns
+    is 1, and a fit rescales them. Points or pounds then give the same fit.
     """
 
     low: float
@@ -114,6 +159,7 @@ class Parameter:
     log: bool = False
     fixed: float | str | None = None
     spread: float | None = None
+    unit: Unit | None = None
 
     def __post_init__(self) -> None:
         if not -inf < self.low < self.high < inf:
@@ -121,6 +167,14 @@ class Parameter:
                 f"bounds of {self.low} and {self.high} leave nothing to search. "
                 "Give two finite numbers, the lower first."
             )
+        if not isinstance(self.unit, Unit | None):
+            raise InputError(f'unit is {self.unit!r}. Write unit=per("reward") or like("reward").')
+
+    def with_prior_times(self, factor: float) -> Self:
+        """The same bounds, with the prior of this parameter multiplied by `factor`."""
+        linear = isinstance(self.prior, Normal)
+        spread = self.spread * factor if self.spread and linear else self.spread
+        return replace(self, prior=self.prior and self.prior.times(factor), spread=spread)
 
 
 @dataclass(frozen=True)

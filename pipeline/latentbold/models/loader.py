@@ -140,6 +140,11 @@ def _check_references(model: Model) -> None:
         if latent.parts:
             _check_parts(name, latent.parts, model.latents)
     for name, parameter in model.parameters.items():
+        if parameter.unit and (power := parameter.unit.power) and power not in model.parameters:
+            raise InputError(
+                f"the unit of '{name}' has the power {power!r}, which must name a parameter. "
+                f"{suggestion(str(power), model.parameters)}"
+            )
         earlier = list(model.parameters)[: list(model.parameters).index(name)]
         if isinstance(parameter.fixed, str) and parameter.fixed not in earlier:
             raise InputError(

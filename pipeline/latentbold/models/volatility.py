@@ -12,7 +12,16 @@ import numpy as np
 from scipy import special
 
 from latentbold.errors import InputError
-from latentbold.models.interface import Beta, Binary, Latent, LogNormal, Number, Outcome, Parameter
+from latentbold.models.interface import (
+    Beta,
+    Binary,
+    Latent,
+    LogNormal,
+    Number,
+    Outcome,
+    Parameter,
+    per,
+)
 from latentbold.models.trial import Trial
 
 RATE = np.linspace(0.01, 0.99, 50)
@@ -22,7 +31,12 @@ LOG_DRIFT = np.linspace(np.log(0.0005), np.log(20), 53)
 NEGLIGIBLE = 1e-100
 
 INVERSE_TEMPERATURE = Parameter(
-    0.01, 100, "Choice sensitivity per unit of magnitude.", prior=LogNormal(8, 1), log=True
+    0.01,
+    100,
+    "Choice sensitivity per unit of magnitude.",
+    prior=LogNormal(8, 1),
+    log=True,
+    unit=per("magnitude_1", "magnitude_2"),
 )
 PARAMETERS = {
     "inverse_temperature": INVERSE_TEMPERATURE,
@@ -39,10 +53,8 @@ COLUMNS = {
     "outcome": Outcome(
         "1 if the first option carried the outcome, 0 if the second.", low=0, high=1
     ),
-    "magnitude_1": Number(
-        "The first option's stake, up to 1; negative for a loss.", low=-1, high=1
-    ),
-    "magnitude_2": Number("The second option's stake.", low=-1, high=1),
+    "magnitude_1": Number("The first option's stake, in any unit; negative for a loss."),
+    "magnitude_2": Number("The second option's stake."),
 }
 LATENTS = {
     "chosen_value": "The chosen option's stake times its weighted probability.",

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from latentbold import layout
+from latentbold.behaviour.inputs import trial_table
 from latentbold.behaviour.jobs import workers
 from latentbold.behaviour.latents import latents_at_each
+from latentbold.behaviour.learners import learners
 from latentbold.behaviour.records import ParticipantFit, estimates_of
 from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.stored import read_fits
+from latentbold.behaviour.units import Units
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource
 from latentbold.dataset.scan import Scan, read_scan
@@ -82,7 +85,8 @@ def _compare_one(
 ) -> list[pd.DataFrame]:
     model, who, levels = plausible.model, fit.participant, list(estimates_of(fit))
     rng = np.random.default_rng(seed_from("regressors", model.name, who))
-    drawn = [plausible.draw(levels, rng) for _ in range(draws if model.free else 0)]
+    units = Units.of(model, learners(trial_table(events, fit.rules, model), fit.rules, model))
+    drawn = [plausible.draw(levels, units, rng) for _ in range(draws if model.free else 0)]
     replays = latents_at_each(events, fit.rules, model, who, drawn)
     versions = {("parameters", str(number)): rows for number, rows in enumerate(replays, start=1)}
     versions |= {("model", name): read_result(layout.latent_events(name, who)) for name in rivals}

@@ -154,8 +154,8 @@ class TrialRules(Section):
     )
     missed: OneOrMore[str] = Field([], description="Codes for a missed response, besides n/a.")
     method: Method = Field(
-        "ml",
-        description="Maximum likelihood (ml) or maximum a posteriori (map) for each participant, "
+        "map",
+        description="Maximum a posteriori (map) or maximum likelihood (ml) for each participant, "
         "or one hierarchical Bayesian fit to everyone.",
     )
     sampling: Sampling = Field(Sampling(), description="How hierarchical fits are sampled.")
@@ -215,7 +215,7 @@ class Behaviour(TrialRules):
     subsets: dict[str, str] = Field(
         {},
         description="Named conditions on trials. The comparison table also scores each subset, "
-        "at the parameters fitted to all trials.",
+        "at the parameters that fit all trials best.",
     )
 
     @model_validator(mode="after")

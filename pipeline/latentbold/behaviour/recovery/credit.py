@@ -15,7 +15,8 @@ import numpy as np
 
 from latentbold.behaviour.latents import compiled_replay, learner_noise
 from latentbold.behaviour.learners import Learner
-from latentbold.behaviour.recovery.plausible import from_prior
+from latentbold.behaviour.recovery.plausible import from_priors
+from latentbold.behaviour.units import Units
 from latentbold.models.interface import Binary, Item, Latent, Number, Rating
 from latentbold.models.model import Model
 
@@ -75,12 +76,8 @@ class _Probe:
         self.answered = np.all([self.trials.real, *known], axis=0)
         rng = np.random.default_rng(0)
         self.places = rng.permutation(np.flatnonzero(self.answered))[:PROBED_TRIALS]
-        self.parameters = [
-            np.tile(
-                [from_prior(model.parameters[n], rng) for n in model.free], (len(learner.cells), 1)
-            )
-            for _ in self.places
-        ]
+        units, shape = Units.of(model, [learner]), (len(learner.cells), 1)
+        self.parameters = [np.tile(from_priors(units, rng), shape) for _ in self.places]
         self.noise = learner_noise(model, learner, 0)
 
     def roles(self, name: str, response: str) -> tuple[bool, bool]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from latentbold.behaviour.records import Level, ParticipantFit, estimates_of
+from latentbold.behaviour.units import Units
 from latentbold.errors import InputError, located, match_name
 from latentbold.models.interface import LogNormal, Parameter
 from latentbold.models.model import Model
@@ -19,13 +20,26 @@ def checked_ranges(model: Model, ranges: Ranges) -> Ranges:
         name = match_name(given, model.free, "fitted parameter")
         parameter = model.parameters[name]
         with located(name):
-            if not parameter.low <= low <= high <= parameter.high:
+            if parameter.unit:
+                # Its bounds differ between participants, but always keep their sign.
+                if high < low or low < 0 <= parameter.low:
+                    raise InputError(
+                        f"[{low:g}, {high:g}] is not a range of its values. Give the lower one "
+                        "first, with the sign of its bounds."
+                    )
+            elif not parameter.low <= low <= high <= parameter.high:
                 raise InputError(
                     f"[{low:g}, {high:g}] is not a range within the bounds, {parameter.low:g} to "
                     f"{parameter.high:g}. Give the lower value first."
                 )
         checked[name] = low, high
     return checked
+
+
+def from_priors(units: Units, rng: np.random.Generator) -> np.ndarray:
+    """A draw of each free parameter, in the units of the data."""
+    searched = np.array([from_prior(parameter, rng) for parameter in units.parameters])
+    return searched * units.factors(searched)
 
 
 def from_prior(parameter: Parameter, rng: np.random.Generator) -> float:
@@ -62,18 +76,22 @@ class Plausible:
             return "range"
         return "estimates" if len(self.sample) >= FEWEST_ESTIMATES else "prior"
 
-    def draw(self, levels: Sequence[Level], rng: np.random.Generator) -> dict[Level, np.ndarray]:
+    def draw(
+        self, levels: Sequence[Level], units: Units, rng: np.random.Generator
+    ) -> dict[Level, np.ndarray]:
         """One participant's free parameters at each of their levels."""
         values = np.empty((len(levels), len(self.model.free)))
         for position, name in enumerate(self.model.free):
-            drawn = self._column(name, position, levels, rng)
+            drawn = self._column(units.parameters[position], position, levels, rng)
             values[:, position] = drawn[0] if name in self.model.shared else drawn
+        of_prior = [self.source(name) == "prior" for name in self.model.free]
+        values = np.where(of_prior, values * units.factors(values), values)
         return dict(zip(levels, values, strict=True))
 
     def _column(
-        self, name: str, position: int, levels: Sequence[Level], rng: np.random.Generator
+        self, parameter: Parameter, position: int, levels: Sequence[Level], rng: np.random.Generator
     ) -> Sequence[float] | np.ndarray:
-        parameter = self.model.parameters[name]
+        name = self.model.free[position]
         match self.source(name):
             case "range":
                 return _between(*self.ranges[name], rng.random(len(levels)), parameter.log)

@@ -10,6 +10,7 @@ from latentbold.behaviour.records import LearnerFit, Level, draper
 from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.recovery.player import Player
 from latentbold.behaviour.summaries import ALL
+from latentbold.behaviour.units import Units
 from latentbold.seeds import seed_from
 
 Rows = list[dict[str, Any]]
@@ -21,7 +22,7 @@ def simulated_and_refitted(
     """Each rival's fit to the `turn`th simulation of these trials, and the player's parameters."""
     model = player.model
     rng = np.random.default_rng(seed_from("recovery", model.name, participant, turn))
-    truth = plausible.draw(player.levels, rng)
+    truth = plausible.draw(player.levels, Units.of(model, player.sitting.learners), rng)
     played = player.play(truth, rng)
     key = {"generating": model.name, "participant_id": participant, "turn": turn}
     fits: Rows = []

@@ -7,14 +7,24 @@ P(later) = s(inverse_temperature (later value - sooner value))
 
 import jax.numpy as jnp
 
-from latentbold.models.interface import Binary, Latent, LogNormal, Number, Parameter
+from latentbold.models.interface import Binary, Latent, LogNormal, Number, Parameter, per
 
 PARAMETERS = {
     "discount_rate": Parameter(
-        1e-6, 100, "Discounting per unit of delay.", prior=LogNormal(0.02, 2.5), log=True
+        1e-4,
+        1e4,
+        "Discounting per unit of delay.",
+        prior=LogNormal(2, 2.5),
+        log=True,
+        unit=per("later_delay"),
     ),
     "inverse_temperature": Parameter(
-        1e-5, 1e3, "Choice sensitivity per unit of amount.", prior=LogNormal(0.5, 2), log=True
+        1e-3,
+        1e5,
+        "Choice sensitivity per unit of amount.",
+        prior=LogNormal(20, 2),
+        log=True,
+        unit=per("sooner_amount", "later_amount"),
     ),
 }
 COLUMNS = {

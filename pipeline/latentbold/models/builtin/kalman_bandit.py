@@ -17,7 +17,9 @@ PARAMETERS = {
         0.001, 10, "SD of each mean's step, in noise SDs.", prior=LogNormal(0.3, 1.5), log=True
     ),
     **bandit.PARAMETERS,
-    "initial_sd": Parameter(0.01, 100, "Initial uncertainty, in noise SDs.", log=True, fixed=1),
+    "initial_sd": Parameter(
+        0.01, 100, "Initial uncertainty, in noise SDs.", prior=LogNormal(1, 1.5), log=True, fixed=1
+    ),
     "exploration_bonus": Parameter(
         -10, 10, "Log odds added per unit of uncertainty.", prior=Normal(0, 1), fixed=0
     ),

@@ -7,7 +7,7 @@ P(accept) = s(inverse_temperature value + bias)
 
 import jax.numpy as jnp
 
-from latentbold.models.interface import Binary, Latent, LogNormal, Normal, Number, Parameter
+from latentbold.models.interface import Binary, Latent, LogNormal, Normal, Number, Parameter, per
 
 PARAMETERS = {
     "loss_aversion": Parameter(
@@ -15,7 +15,12 @@ PARAMETERS = {
     ),
     "curvature": Parameter(0.05, 2, "Exponent on amounts.", prior=LogNormal(0.9, 0.5)),
     "inverse_temperature": Parameter(
-        1e-4, 1e3, "Choice sensitivity per unit of value.", prior=LogNormal(1, 2), log=True
+        1e-3,
+        1e5,
+        "Choice sensitivity per unit of value.",
+        prior=LogNormal(20, 2),
+        log=True,
+        unit=per("gain", "loss", power="curvature"),
     ),
     "bias": Parameter(-20, 20, "Log odds of accepting at value 0.", prior=Normal(0, 2), fixed=0),
 }
