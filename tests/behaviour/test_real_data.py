@@ -21,7 +21,11 @@ def events(folder, task):
 def test_rl_elo_fits_transitive_inference(reference_data):
     table = read_table(reference_data / "graham2025-transitive" / "trials.tsv")
     fits = fit(
-        table.query("included == 1"), "rl_elo", participant="subject", trials="block <= 3"
+        table.query("included == 1"),
+        "rl_elo",
+        participant="subject",
+        trials="block <= 3",
+        method="ml",
     ).fits
     assert len(fits) == 83
     assert -fits.log_likelihood.mean() <= 88.8
@@ -34,7 +38,9 @@ def test_linear_prospect_theory_equals_logistic_regression(reference_data):
     model = {"model": "prospect_theory", "fix": {"curvature": 1}}
     assert "'NoResp'" in check_trials(table, TrialRules(columns=columns), model)[0]
 
-    fits = fit(table, model, columns=columns, missed="NoResp").fits.set_index("participant_id")
+    fits = fit(table, model, columns=columns, missed="NoResp", method="ml").fits.set_index(
+        "participant_id"
+    )
     assert fits["flags"].dropna().index.tolist() == ["sub-013", "sub-025", "sub-056"]
     answered = table[table.participant_response != "NoResp"].groupby("participant_id")
     trusted = fits[fits["flags"].isna()].log_likelihood

@@ -1,3 +1,6 @@
+from itertools import chain
+
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,11 +8,14 @@ from scipy import optimize, stats
 from scipy.special import expit, log_expit
 
 from latentbold.behaviour.fitting import fit
+from latentbold.behaviour.hierarchical.density import Density
+from latentbold.behaviour.hierarchical.sample import arrange
 from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.units import Units
 from latentbold.errors import InputError
 from latentbold.models.catalogue import model_file
 from latentbold.models.loader import load_model
+from latentbold.study.behaviour import TrialRules
 
 N = 60
 MONEY = ["reward", "gain", "loss", "sooner_amount", "later_amount", "magnitude_1", "magnitude_2"]
@@ -106,3 +112,17 @@ def test_a_unit_must_name_what_the_model_declares(trials, tmp_path):
         path.write_text(source.replace(old, new))
         with pytest.raises(InputError, match=message):
             fit(trials, path)
+
+
+def test_a_hierarchical_posterior_is_the_same_in_cents(trials, rng):
+    model, rules = load_model("prospect_theory"), TrialRules(method="hierarchical")
+
+    def density_and_sample(table):
+        sample = arrange({str(n): table[n::3] for n in range(3)}, rules, model)
+        sizes = Units.of(model, chain(*sample.learners.values())).sizes
+        return Density(model, 3, 1, sizes=sizes), sample.data
+
+    both = [density_and_sample(trials.assign(**size * trials[MONEY])) for size in (1, 100)]
+    position = both[0][0].start(rng)
+    pounds, cents = (float(jax.jit(one.potential)(position, data)) for one, data in both)
+    assert cents == pytest.approx(pounds, rel=1e-9)

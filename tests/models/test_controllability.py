@@ -112,7 +112,7 @@ def test_the_simulated_players_criteria_are_reproduced(read, latents):
 def test_a_refit_is_as_good_as_the_authors(read, latents):
     trials = read("trials").query("6 <= trial <= 35 and participant_id <= 'sub-04'")
     stored = read("authors_fits").query("model == 'ft2'").set_index(["participant_id", "condition"])
-    for row in fit(trials, "ft2", by="condition").fits.itertuples():
+    for row in fit(trials, "ft2", by="condition", method="ml").fits.itertuples():
         own = trials[
             (trials.participant_id == row.participant_id) & (trials.condition == row.condition)
         ]

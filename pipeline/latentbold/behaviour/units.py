@@ -48,7 +48,7 @@ class Units:
     def factors(self, values: Any) -> Any:
         """What takes searched values to the data's units. The last axis runs over parameters."""
         constant, linked = self._exponents
-        return np.array(self.sizes) ** (constant + values @ linked)
+        return np.array(self.sizes) ** (constant + values @ linked if linked.any() else constant)
 
     def searched_slopes(self, values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """The gradient at searched `values`, from `slopes` per unit of the data."""

@@ -17,6 +17,7 @@ from latentbold.behaviour.hierarchical import regression
 from latentbold.behaviour.hierarchical.sample import Data
 from latentbold.behaviour.hierarchical.scales import Scale, scale_of
 from latentbold.behaviour.hierarchical.signals import Signal, signals_of
+from latentbold.behaviour.units import Units
 from latentbold.errors import located, match_name
 from latentbold.models.engine import Arrays
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD, Model
@@ -49,6 +50,12 @@ class Density:
     n_conditions: int
     in_series: frozenset[str] = frozenset()
     """The signals that are regions' series, and not columns."""
+    sizes: tuple[float, ...] = ()
+    """Of `Units`, over everyone's trials. Without them, each is 1."""
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.model, self.sizes or (1.0,) * len(self.model.free))
 
     @property
     def signals(self) -> tuple[Signal, ...]:
@@ -56,7 +63,7 @@ class Density:
 
     @cached_property
     def scales(self) -> list[Scale]:
-        return [scale_of(self.model.parameters[name]) for name in self.model.free]
+        return list(map(scale_of, self.units.parameters))
 
     @cached_property
     def effects(self) -> list[tuple[int, int]]:
@@ -126,8 +133,9 @@ class Density:
         return Point(means, sds, own, coefficients, offsets, log_prior)
 
     def values(self, unbounded: jax.Array) -> jax.Array:
-        """Parameters in their own units; the last axis runs over them."""
-        return jnp.stack([s.value(unbounded[..., k]) for k, s in enumerate(self.scales)], axis=-1)
+        """Parameters in the units of the data; the last axis runs over them."""
+        values = jnp.stack([s.value(unbounded[..., k]) for k, s in enumerate(self.scales)], axis=-1)
+        return values * self.units.factors(values)
 
     def replay(self, own: jax.Array, offsets: Arrays, data: Data) -> tuple[list[Arrays], Arrays]:
         """Each batch's variables, and each signal's `Measured.columns`."""

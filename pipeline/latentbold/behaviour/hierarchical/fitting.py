@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from latentbold.behaviour.predictive import CHOICES, pointwise
 from latentbold.behaviour.records import NOT_CONVERGED, CellFit, LearnerFit, ParticipantFit
 from latentbold.behaviour.signals import RegionSeries
 from latentbold.behaviour.stored import PARTICIPANT, FittedModel
+from latentbold.behaviour.units import Units
 from latentbold.models.model import Model
 from latentbold.progress import Spread
 from latentbold.study.behaviour import TrialRules
@@ -49,7 +51,8 @@ def fit_together(
 ) -> tuple[FittedModel, dict[str, pd.DataFrame]]:
     """The fit, and each participant's events with posterior-mean latent variables added."""
     sample = arrange(events, rules, model, series)
-    density = Density(model, len(events), len(sample.conditions), frozenset(series or ()))
+    sizes = Units.of(model, chain(*sample.learners.values())).sizes
+    density = Density(model, len(events), len(sample.conditions), frozenset(series or ()), sizes)
     draws = draw(density, sample, rules.sampling, spread)
     converged, record, names = draws.diagnostics["converged"], model_record(model), list(events)
     for name, scale in zip(model.free, density.scales, strict=True):
