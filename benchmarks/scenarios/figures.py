@@ -42,3 +42,8 @@ def false_positives(case, rejected, most=MOST_FALSE_POSITIVES):
 def power(case, rejected, least):
     """`rejected` says for each study whether it found the planted effect."""
     return Figure(case, "power", np.mean(rejected), len(rejected), least, 1, True)
+
+
+def unremedied(case, rejected):
+    """The same rate under the method that the default replaces, to show that the case can fool."""
+    return Figure(case, "false positives without the remedy", np.mean(rejected), len(rejected))
