@@ -10,7 +10,7 @@ from latentbold.dataset.scan import Scan
 from latentbold.glm.convolution import Timeline
 from latentbold.glm.estimability import plan_contrasts
 from latentbold.glm.noise import Estimator
-from latentbold.glm.ppi import eigenvariate, interactions
+from latentbold.glm.ppi import NOISE_TO_SIGNAL, deconvolve, eigenvariate, interactions
 from latentbold.glm.regression import fit_series
 from latentbold.glm.subspace import Subspace
 from latentbold.study.glms import Ppi
@@ -40,6 +40,23 @@ def test_eigenvariates_are_spms(reference_data, region):
     path = reference_data / f"attention-voi/sourcedata/VOI_{region}_1.mat"
     spm = loadmat(path, simplify_cells=True)["xY"]
     np.testing.assert_allclose(eigenvariate(spm["y"]), spm["u"], atol=1e-6)
+
+
+def test_unevenly_spaced_volumes_are_deconvolved_by_plain_ridge_regression(rng):
+    onsets = np.cumsum(rng.choice([1.5, 2.0, 7.0], 30))
+    timeline = Timeline(Scan("r", 3.5, 30, volume_onsets=onsets), "spm")
+    convolution = np.zeros((30, len(timeline.times)))
+    for row, onset in zip(convolution, onsets, strict=True):
+        lags = timeline.step * np.arange(len(timeline.kernel))
+        row[:] = np.interp(
+            np.round(onset - timeline.times, 6), lags.round(6), timeline.kernel, 0, 0
+        )
+    covariance = convolution @ convolution.T
+    precision = np.linalg.inv(covariance + NOISE_TO_SIGNAL * np.diag(np.diag(covariance)))
+    seed, ones = rng.standard_normal(30), np.ones(30)
+    centred = seed - ones @ precision @ seed / (ones @ precision @ ones)
+    found = deconvolve(seed, Subspace(ones[:, None]), timeline)
+    np.testing.assert_allclose(found, convolution.T @ precision @ centred, atol=1e-6)
 
 
 def convolved(neural):

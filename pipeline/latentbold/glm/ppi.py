@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import solveh_banded
 
-from latentbold.glm.convolution import OVERSAMPLING, Timeline
+from latentbold.glm.convolution import Timeline
 from latentbold.glm.subspace import Subspace
 from latentbold.glm.trials import PPI_PREFIX, SEED
 from latentbold.study.glms import Ppi
@@ -27,14 +27,25 @@ def deconvolve(seed: np.ndarray, nuisance: Subspace, timeline: Timeline) -> np.n
     is linear in the run's length.
     """
     kernel, confounds = timeline.kernel, nuisance.basis
-    overlap = np.correlate(kernel, kernel, "full")[len(kernel) - 1 :: OVERSAMPLING][: len(seed)]
-    bands = np.repeat(overlap[:, None], len(seed), axis=1)
+    bands = _overlaps(kernel, timeline.volumes)
     bands[0] *= 1 + NOISE_TO_SIGNAL
     weighted = solveh_banded(bands, np.column_stack([seed, confounds]), lower=True)
     fit = np.linalg.solve(confounds.T @ weighted[:, 1:], confounds.T @ weighted[:, 0])
     at_volumes = np.zeros(timeline.scanned.sum())
-    at_volumes[::OVERSAMPLING] = weighted[:, 0] - weighted[:, 1:] @ fit
+    at_volumes[timeline.volumes] = weighted[:, 0] - weighted[:, 1:] @ fit
     return np.convolve(at_volumes, kernel[::-1])
+
+
+def _overlaps(kernel: np.ndarray, volumes: np.ndarray) -> np.ndarray:
+    """The lower bands of HH', for volumes at these grid points, evenly spaced or not."""
+    overlap = np.append(np.correlate(kernel, kernel, "full")[len(kernel) - 1 :], 0)
+    bands = []
+    for lag in range(len(volumes)):
+        distances = volumes[lag:] - volumes[: len(volumes) - lag]
+        if distances.min() >= len(kernel):
+            break
+        bands.append(np.pad(overlap[np.minimum(distances, len(kernel))], (0, lag)))
+    return np.array(bands)
 
 
 def interactions(

@@ -1,7 +1,6 @@
 """The jobs that fit and describe behaviour."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -77,15 +76,12 @@ class BehaviourJobs:
 
     def summaries(self) -> Job:
         analyses = self.study.analyses
-        arguments, after = self._measures(
-            analyses.summaries, self._mentions(analyses.tests.values())
-        )
+        arguments, after = self._measures(analyses.summaries, analyses.tests.values())
         return Job("summaries", {"measures": arguments, "tests": analyses.tests}, after)
 
     def covariates(self) -> Job:
-        words = self._mentions(self.study.group.tests.values())
-        used = _among(self.study.analyses.summaries, words)
-        arguments, after = self._measures(used, words)
+        tests = self.study.group.tests.values()
+        arguments, after = self._measures(_mentioned(self.study.analyses.summaries, tests), tests)
         return Job("covariates", {"measures": arguments}, after)
 
     def curve(self, name: str) -> Job:
@@ -114,18 +110,20 @@ class BehaviourJobs:
             return None
         return self.cohort.source(self.cohort.task_named(summary.task))
 
-    def _measures(self, names: Iterable[str], words: str) -> tuple[dict[str, Any], list[Path]]:
+    def _measures(
+        self, names: Iterable[str], tests: Collection[Hypothesis]
+    ) -> tuple[dict[str, Any], list[Path]]:
         """The fields of `stages.measures.Measures`, and the fits that they read."""
         summaries = {name: self.study.analyses.summaries[name] for name in names}
         for name, summary in summaries.items():
             if summary.model:
                 model = self.study.model_named(summary.model).name
                 summaries[name] = summary.model_copy(update={"model": model})
-        models = _among(self.study.models, words)
+        models = _mentioned(self.study.models, tests)
         measures = {
             "participants": self.cohort.participants,
             "fitted": self.participants,
-            "participants_table": self.participants_table if words else None,
+            "participants_table": self.participants_table if tests else None,
             "models": models,
             "summaries": summaries,
             "sources": {n: s for n in summaries if (s := self.summary_source(summaries[n]))},
@@ -133,14 +131,6 @@ class BehaviourJobs:
         read = {*models, *(summary.model for summary in summaries.values() if summary.model)}
         return measures, self.fit_dirs(*sorted(read))
 
-    @staticmethod
-    def _mentions(hypotheses: Iterable[Hypothesis]) -> str:
-        parts = [
-            (h.design, h.where, getattr(h, "outcome", ""), *h.columns.values()) for h in hypotheses
-        ]
-        return " ".join(text for texts in parts for text in texts if text)
 
-
-def _among(names: Iterable[str], words: str) -> list[str]:
-    """The names that begin a word, as `smc` does in `smc_beta_self`."""
-    return [n for n in names if re.search(rf"\b{re.escape(n)}(\b|_)", words, flags=re.IGNORECASE)]
+def _mentioned(names: Iterable[str], tests: Collection[Hypothesis]) -> list[str]:
+    return [name for name in names if any(test.mentions(name) for test in tests)]

@@ -137,7 +137,7 @@ class ImagingJobs:
     def _joint_covariates(self, glm: str) -> dict[str, str]:
         """By group test, a model among its covariates that was fitted to the GLM's images."""
         models = self._fitted_to_images
-        if not models or self.tasks[glm] != self.cohort.task_named(None):
+        if not models or not self.cohort.is_own(self.tasks[glm]):
             return {}
         tests = self.study.group.tests.items()
         return {name: model for name, test in tests for model in models if test.mentions(model)}

@@ -10,7 +10,7 @@ import numpy as np
 from nibabel.affines import apply_affine
 
 from latentbold.dataset.images import load_map
-from latentbold.errors import InputError, match_name
+from latentbold.errors import InputError, listing, located, match_name
 from latentbold.resources import WORKFLOW
 from latentbold.tables import column, read_table
 
@@ -37,8 +37,14 @@ def label_values(image: Path, labels: Sequence[str]) -> list[int]:
                 f"label '{label}' is not an integer, and there is no {table_beside(image).name} "
                 f"beside {image} to look it up in. Give the voxel value."
             )
-        known = {name.replace("_", " "): value for name, value in _labels(image).items()}
-        values.append(known[match_name(label.replace("_", " "), known, "label")])
+        known = [(value, name.replace("_", " ")) for value, name in _labels(image)]
+        wanted = match_name(label.replace("_", " "), dict.fromkeys(n for _, n in known), "label")
+        if len(found := [value for value, name in known if name == wanted]) > 1:
+            raise InputError(
+                f"{table_beside(image)} gives the name '{wanted}' to the values {listing(found)}. "
+                "Give the voxel values that you want."
+            )
+        values += found
     return values
 
 
@@ -62,12 +68,15 @@ def table_beside(image: Path) -> Path:
     return image.with_name(image.name.removesuffix(".gz")).with_suffix(".tsv")
 
 
-def _labels(image: Path) -> dict[str, int]:
-    table = read_table(table_beside(image), text=["name"])
-    return dict(zip(column(table, "name"), column(table, "index"), strict=True))
+def _labels(image: Path) -> list[tuple[int, str]]:
+    """Each voxel value that has a name, with that name."""
+    table = read_table(path := table_beside(image), text=["name"])
+    with located(path):
+        values, names = column(table, "index"), column(table, "name")
+    return list(zip(values[names.notna()], names.dropna(), strict=True))
 
 
 @cache
 def _labelling_atlas() -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
     image = atlas_image(LABELLING_ATLAS)
-    return *load_map(image), {value: name for name, value in _labels(image).items()}
+    return *load_map(image), dict(_labels(image))

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from latentbold.dataset.runs import share_a_task
 from latentbold.errors import InputError, located, match_name
 from latentbold.glm.group.effects import Effects, Stack, Tested
 from latentbold.glm.group.regression import VOXELS_AT_ONCE
@@ -87,10 +88,10 @@ class Regions:
         """
         task, same_task = self.effects.glms[selecting.glm].task, f"{selecting}, in the same task"
         if isinstance(tested, str):
-            return same_task if tested == task else None
+            return same_task if share_a_task(tested, task) else None
         if selecting in tested:
             return f"{selecting} itself"
-        if not any(self.effects.glms[x.glm].task == task for x in tested):
+        if not any(share_a_task(self.effects.glms[x.glm].task, task) for x in tested):
             return None
         shared, _ = self.effects.sample([selecting, *tested])
         if len(shared) < 3:
