@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from jax.test_util import check_grads
 from scipy import linalg, optimize, stats
 
 from latentbold.behaviour.hierarchical.density import Density
@@ -119,6 +120,9 @@ def test_the_likelihood_joins_each_participants_learners_and_events(people, rng)
         expected += chosen.trial_log_likelihood.sum()
     potential = float(jax.jit(density.potential)(position, sample.data))
     assert -potential == pytest.approx(expected, rel=1e-10)
+    check_grads(
+        jax.jit(lambda at: density.potential(at, sample.data)), (position,), 1, ["rev"], eps=1e-6
+    )
 
 
 def test_a_trials_score_is_the_density_of_its_amplitude_given_the_others(people, rng):

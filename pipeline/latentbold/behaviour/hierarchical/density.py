@@ -138,12 +138,12 @@ class Density:
         return values * self.units.factors(values)
 
     def replay(self, own: jax.Array, offsets: Arrays, data: Data) -> tuple[list[Arrays], Arrays]:
-        """Each batch's variables, and each signal's `Measured.columns`."""
+        """Each batch's variables, and each signal's `Measured.responses`."""
 
         def replayed(unbounded: jax.Array) -> list[Arrays]:
             return [batch.replay(self.model, self.values(unbounded)) for batch in data.batches]
 
-        variables, columns, renamed = replayed(own), {}, self.model.choice.rename
+        variables, responses, renamed = replayed(own), {}, self.model.choice.rename
         for signal in self.signals:
             followed = variables
             if signal.offsets:
@@ -153,17 +153,18 @@ class Density:
                 renamed.get(name, name): jnp.concatenate([each[name].ravel() for each in followed])
                 for name in followed[0]
             }
-            columns[signal.name] = data.signals[signal.name].columns(signal, joined)
-        return variables, columns
+            responses[signal.name] = data.signals[signal.name].responses(signal, joined)
+        return variables, responses
 
     def potential(self, position: Arrays, sample: Data) -> jax.Array:
         """Minus the log posterior density, up to a constant."""
         point = self.point(position)
-        variables, columns = self.replay(point.own, point.offsets, sample)
+        variables, responses = self.replay(point.own, point.offsets, sample)
         total = point.log_prior + sum(each[TRIAL_LOG_LIKELIHOOD].sum() for each in variables)
-        for name, group in point.coefficients.items():
-            products = regression.cross_products(columns[name])
-            total += regression.log_density(products, sample.signals[name].n, group).sum()
+        for signal in self.signals:
+            measured, group = sample.signals[signal.name], point.coefficients[signal.name]
+            products = measured.cross_products(signal, responses[signal.name])
+            total += regression.log_density(products, measured.n, group).sum()
         return -total
 
 

@@ -16,36 +16,76 @@ from latentbold.errors import InputError
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Measured:
-    """Each array's first axes are participants and segments, as in `Observations`."""
+    """Participants lie along each first axis, and trials of all segments along the last.
+
+    Responses are in units of their event's SD. With M the mixing of `Observations`, responses a and
+    b have the cross-product a'(M M')b, and that of a with the values y is a'(M y).
+    """
 
     places: Any
     """Of each trial among all batches' blocks, laid end to end."""
     events: Any
     parts: dict[str, Any]
     """The parts of terms that no parameter changes."""
-    mixing: Any
-    """For responses in units of their event's SD."""
+    gram: Any
+    """(participants, segments, trials, trials): M M'."""
+    weights: Any
+    """(participants, fixed terms + 1, trials): M M' times each fixed term, and then M y."""
     known: Any
-    """(participants, segments, fixed terms + 1, observations): those terms, mixed, and values."""
+    """(participants, fixed terms + 1, fixed terms + 1): the cross-products of those terms and y."""
     n: Any
 
-    def columns(self, signal: Signal, variables: Mapping[str, jax.Array]) -> jax.Array:
-        """[X y] for latent variables laid end to end, with the terms along the third axis."""
-        moving = {name: pair for name, pair in signal.terms.items() if pair[1].latents}
-        if not moving:
-            return self.known
-        responses = []
-        for event, term in moving.values():
-            # 1 is harmless inside a logarithm or under a fraction bar.
+    def responses(self, signal: Signal, variables: Mapping[str, jax.Array]) -> jax.Array:
+        """(participants, moving terms, trials), for latent variables laid end to end."""
+        responses = [jnp.zeros((len(self.events), 0, self.events.shape[1]))]
+        for event, term in signal.moving_terms.values():
             own = self.events == event
             values = {name: variables[name][self.places] for name in term.latents}
             values |= {text: self.parts[text] for text in term.fixed}
+            # 1 is harmless inside a logarithm or under a fraction bar.
             value = term.value({key: jnp.where(own, each, 1) for key, each in values.items()})
-            responses.append(jnp.where(own, value, 0))
-        mixed = jnp.stack(responses, axis=2) @ self.mixing
-        found = {name: mixed[:, :, at] for at, name in enumerate(moving)}
-        found |= {name: self.known[:, :, at] for at, name in enumerate(signal.fixed_terms)}
-        return jnp.stack([*map(found.__getitem__, signal.terms), self.known[:, :, -1]], axis=2)
+            responses.append(jnp.where(own, value, 0)[:, None])
+        return jnp.concatenate(responses, axis=1)
+
+    def cross_products(self, signal: Signal, responses: jax.Array) -> jax.Array:
+        """[X y]'[X y] for each participant, with the terms in the signal's order."""
+        across = responses @ self.weights.mT
+        products = jnp.block([[_among(responses, self.gram), across], [across.mT, self.known]])
+        order = np.argsort(_positions(signal))
+        return products[:, order][:, :, order]
+
+    def residuals(
+        self, signal: Signal, responses: jax.Array, coefficients: jax.Array
+    ) -> tuple[jax.Array, jax.Array]:
+        """Each trial's residual given all others, in standard errors, and 1 / that error."""
+        signed = jnp.pad(-coefficients, ((0, 0), (0, 1)), constant_values=1)[:, _positions(signal)]
+        columns = jnp.concatenate([_weighted(responses, self.gram), self.weights], axis=1)
+        size = jnp.sqrt(self.gram.diagonal(axis1=2, axis2=3)).reshape(self.events.shape)
+        return jnp.einsum("pk,pkt->pt", signed, columns) / size, size
+
+
+def _positions(signal: Signal) -> np.ndarray:
+    """Of the moving terms, the fixed ones and y, among the signal's terms and y."""
+    names = list(signal.terms)
+    return np.array([*map(names.index, [*signal.moving_terms, *signal.fixed_terms]), len(names)])
+
+
+def _weighted(responses: jax.Array, gram: jax.Array) -> jax.Array:
+    by_segment = responses.reshape(*responses.shape[:2], *gram.shape[1:3]).swapaxes(1, 2)
+    return (by_segment @ gram).swapaxes(1, 2).reshape(responses.shape)
+
+
+@jax.custom_jvp
+def _among(responses: jax.Array, gram: jax.Array) -> jax.Array:
+    return responses @ _weighted(responses, gram).mT
+
+
+@_among.defjvp
+def _among_changing(values: Any, changes: Any) -> tuple[jax.Array, jax.Array]:
+    """Reading `gram` is most of a gradient's cost. As it is symmetric, one reading is enough."""
+    weighted = _weighted(*values).mT
+    half = changes[0] @ weighted
+    return values[0] @ weighted, half + half.mT
 
 
 def units_of(signal: Signal, everyone: Sequence[Observations]) -> np.ndarray:
@@ -68,7 +108,7 @@ def measured(
     """`places` gives the place of each row of each participant's events."""
     rows, events = padded([o.rows for o in everyone]), padded([o.events for o in everyone], -1)
     mixing = padded([o.mixing for o in everyone]) * units_of(signal, everyone)[events, None]
-    each = list(zip(terms, rows, events, strict=True))
+    each = zip(terms, rows, events, strict=True)
     fixed = np.stack([own.fixed_values(signal, *at) for own, *at in each]).swapaxes(1, 2)
     mixed = fixed @ mixing
     for at, name in enumerate(signal.fixed_terms):
@@ -78,19 +118,22 @@ def measured(
                 f"the term '{name}' never varies within a run, so it cannot be told from the "
                 "run's mean response. Remove it, and test it as a contrast of a GLM."
             )
-    values = padded([o.values for o in everyone])
+    known = np.concatenate([mixed, padded([o.values for o in everyone])[:, :, None]], axis=2)
+    weights = (known @ mixing.mT).swapaxes(1, 2)
+    rows = rows.reshape(len(rows), -1)
     return Measured(
         np.stack([own[at] for own, at in zip(places, rows, strict=True)]),
-        events,
-        {text: np.stack([own.parts[text][at] for own, at, _ in each]) for text in _read(signal)},
-        mixing,
-        np.concatenate([mixed, values[:, :, None]], axis=2),
+        events.reshape(rows.shape),
+        {
+            text: np.stack([own.parts[text][at] for own, at in zip(terms, rows, strict=True)])
+            for _, term in signal.moving_terms.values()
+            for text in term.fixed
+        },
+        mixing @ mixing.mT,
+        weights.reshape(*weights.shape[:2], -1),
+        np.sum(known @ known.mT, axis=1),
         np.array([o.n for o in everyone]),
     )
-
-
-def _read(signal: Signal) -> set[str]:
-    return {text for _, term in signal.terms.values() if term.latents for text in term.fixed}
 
 
 def _why_absent(event: str, everyone: Sequence[Observations]) -> str:

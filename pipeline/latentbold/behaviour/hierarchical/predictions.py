@@ -26,7 +26,7 @@ class Predicted:
     choices: list[np.ndarray]
     """The same learners' log likelihoods in each draw."""
     signals: dict[str, np.ndarray]
-    """The log density of each trial's response given all others, shaped like `Measured.events`."""
+    """The log density of each trial's response given all others, by segment and trial."""
     residuals: dict[str, np.ndarray]
     """Of those responses, in standard errors, averaged over draws."""
 
@@ -50,17 +50,20 @@ def predictions(density: Density, points: Point, sample: Data) -> Iterator[Predi
 @jax.jit(static_argnums=0)
 def _predict(density: Density, points: Point, keys: jax.Array, data: Data) -> tuple[Any, ...]:
     def one(point: Point, key: jax.Array) -> tuple[Any, ...]:
-        variables, columns = density.replay(point.own, point.offsets, data)
+        variables, responses = density.replay(point.own, point.offsets, data)
         scores, residuals = {}, {}
-        for number, (name, group) in enumerate(point.coefficients.items()):
-            products = regression.cross_products(columns[name])
-            [drawn] = regression.draw(products, group, jax.random.fold_in(key, number))
-            errors = jnp.einsum("sio,i->so", columns[name][0], jnp.append(-drawn, 1))
-            [mixing] = data.signals[name].mixing
-            size = jnp.linalg.norm(mixing, axis=-1)
-            residuals[name] = jnp.einsum("sto,so->st", mixing, errors) / size
-            standard = jax.scipy.stats.norm.logpdf(residuals[name], scale=group.noise)
-            scores[name] = standard + jnp.log(size)
+        for number, signal in enumerate(density.signals):
+            name, measured = signal.name, data.signals[signal.name]
+            group, products = (
+                point.coefficients[name],
+                measured.cross_products(signal, responses[name]),
+            )
+            drawn = regression.draw(products, group, jax.random.fold_in(key, number))
+            errors, size = measured.residuals(signal, responses[name], drawn)
+            score = jax.scipy.stats.norm.logpdf(errors, scale=group.noise) + jnp.log(size)
+            scores[name], residuals[name] = (
+                x.reshape(measured.gram.shape[1:3]) for x in (score, errors)
+            )
         return variables, [each[TRIAL_LOG_LIKELIHOOD] for each in variables], scores, residuals
 
     variables, choices, scores, residuals = jax.vmap(one, out_axes=(0, -1, -1, 0))(points, keys)

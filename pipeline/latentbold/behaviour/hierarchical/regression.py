@@ -19,11 +19,6 @@ class Coefficients:
     noise: jax.Array
 
 
-def cross_products(columns: jax.Array) -> jax.Array:
-    """[X y]'[X y] by participant, from (participants, segments, k + 1, observations)."""
-    return jnp.einsum("psio,psjo->pij", columns, columns)
-
-
 def log_density(products: jax.Array, n: jax.Array, group: Coefficients) -> jax.Array:
     """Of each participant's n values, given [X y]'[X y] of shape (participants, k + 1, k + 1)."""
     precision, pull, squares = _moments(products, group)

@@ -32,6 +32,11 @@ class Signal:
         return [each for number, each in self.terms.values() if number == event]
 
     @property
+    def moving_terms(self) -> dict[str, tuple[int, Term]]:
+        """The terms that read a latent variable."""
+        return {name: pair for name, pair in self.terms.items() if pair[1].latents}
+
+    @property
     def fixed_terms(self) -> dict[str, tuple[int, Term]]:
         """The terms that no parameter changes."""
         return {name: pair for name, pair in self.terms.items() if not pair[1].latents}
