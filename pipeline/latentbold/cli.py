@@ -47,7 +47,7 @@ def _with_bundled_profile(arguments: list[str]) -> list[str]:
 
 
 def check(study: Path) -> None:
-    """List every problem with a study's inputs, without reading image data."""
+    """List every problem with a study's inputs that shows without BOLD values or a fit."""
     from latentbold.plan.checks import require_sound
     from latentbold.plan.output import check_output_dir
     from latentbold.plan.plan import Plan

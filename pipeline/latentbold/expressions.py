@@ -87,12 +87,12 @@ def holds(condition: str | None, table: pd.DataFrame) -> pd.Series:
     return numbers(condition, table).fillna(0) != 0
 
 
-def columns_used(expression: str, columns: Iterable[str]) -> list[str]:
+def columns_used(expression: str, columns: Iterable[str], kind: str = "column") -> list[str]:
     """The columns that an expression reads, as `columns` spells them."""
     names = list(columns)
     if _is_column(expression, names):
-        return [match_name(expression, names, "column")]
-    used = (match_name(name, names, "column") for name in names_in(parse(expression)))
+        return [match_name(expression, names, kind)]
+    used = (match_name(name, names, kind) for name in names_in(parse(expression)))
     return list(dict.fromkeys(used))
 
 

@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 
 from latentbold.behaviour.checks import check_trials
+from latentbold.behaviour.missed_codes import check_derived_responses
 from latentbold.behaviour.responses import responses
+from latentbold.dataset.events import derive
 from latentbold.models.interface import Response
-from latentbold.study.behaviour import TrialRules
+from latentbold.study.behaviour import Behaviour, TrialRules
 
 NAN = np.nan
 ROWS = pd.DataFrame(
@@ -50,4 +52,22 @@ def test_a_missed_code_that_may_be_another_columns_is_refused(expression, keys, 
     problems = check_trials(ROWS.assign(key=keys), rules, "prospect_theory")
     assert [p.split(", and")[0] for p in problems] == (
         [f"behaviour.missed: 0 occurs in {holders}"] if holders else []
+    )
+
+
+@pytest.mark.parametrize(
+    ("expression", "refused"),
+    [
+        ("key == 1", True),
+        ("rt > 0.5", True),
+        ("None if key == 9 else key == 1", False),
+        ("not missing(rt)", False),
+    ],
+)
+def test_a_derived_response_cannot_hide_a_missed_trial(expression, refused):
+    rows = derive(ROWS.assign(key=[1, 2, 9, 1, 2], gain=5, loss=2), {"accept": expression})
+    behaviour = Behaviour(models=["prospect_theory"], missed=[9])
+    problems = list(check_derived_responses(rows, behaviour, {"accept": expression}))
+    assert ["row 2 has no response" in problem for problem in problems] == (
+        [True] if refused else []
     )

@@ -164,8 +164,9 @@ def test_runs_that_entities_leave_out_are_recorded(fresh, checked):
     assert "sub-04, run-2 of task-learn: not listed under entities" in checked(fails=False)
 
 
-def test_checking_reads_no_image_data(fresh, checked):
+def test_checking_reads_no_bold_values(fresh, checked):
     for image in fresh.folder.glob("derivatives/**/*_bold.nii.gz"):
         assert np.prod(nib.load(image).shape) > 10**5
-        image.write_bytes(image.read_bytes()[:100_000])
+        content = image.read_bytes()
+        image.write_bytes(content[:100_000] + content[-8:])
     assert "No problems found" in checked(fails=False)

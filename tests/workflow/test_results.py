@@ -112,13 +112,14 @@ def test_after_a_kill_one_line_says_what_to_do_and_the_results_come_out_clean(fi
     assert_same_results(finished.results, analysed / "results")
 
 
-def test_one_truncated_image_does_not_waste_the_others_work(fresh):
+def test_one_damaged_image_does_not_waste_the_others_work(fresh):
     with fresh.edited() as study:
         study["participants"] = ["01", "02"]
         study["glms"] = {"plain": {"events": {"trial": {}}, "contrasts": {"all": "trial"}}}
         del study["behaviour"], study["analyses"], study["group"]
     image = fresh.one("derivatives/fmriprep/sub-01/func/*_bold.nii.gz")
-    image.write_bytes(image.read_bytes()[: image.stat().st_size // 2])
+    content = image.read_bytes()
+    image.write_bytes(content[: len(content) // 2] + content[-8:])  # only reading it shows this
     printed = fresh.run("first_level", fails=True)
     assert any(line.startswith("Error:") and image.name in line for line in printed.splitlines())
     assert "Traceback" not in printed and max(map(len, printed.splitlines())) < 500

@@ -1,18 +1,19 @@
-"""Analyses read the table as it is, where a code under `behaviour.missed` looks like an answer."""
+"""Analyses and derived columns read the table as it is, where a miss can look like an answer."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from latentbold.behaviour.inputs import input_expressions
-from latentbold.behaviour.responses import missed_codes_in
+from latentbold.behaviour.responses import missed_codes_in, responses
 from latentbold.expressions import columns_used, holds
+from latentbold.models.interface import Response
 from latentbold.models.loader import load_model
 from latentbold.models.model import MISSED, Model
 from latentbold.study.analyses import Analyses
 from latentbold.study.behaviour import Behaviour
-from latentbold.tables import labels
+from latentbold.tables import label, labels, row_place
 
 
 def check_missed_codes(
@@ -37,6 +38,32 @@ def check_missed_codes(
                         "marks a missed one. Make it n/a under events.recode, as in "
                         f"[{{column: {name}, values: {{{code}: null}}}}]."
                     )
+
+
+def check_derived_responses(
+    table: pd.DataFrame, behaviour: Behaviour, derived: Mapping[str, str]
+) -> Iterator[str]:
+    """A problem for each derived response that would make an answer of a missed trial."""
+    if not derived:
+        return
+    rows = table[holds(behaviour.trials, table)]
+    # Once a column has been replaced, what an expression read of it is gone.
+    replaced = {name.casefold() for name in derived}
+    coded = _coded(list(map(load_model, behaviour.models)), behaviour, rows)
+    for name, expression in derived.items():
+        own = next((column for column in coded if column.casefold() == name.casefold()), None)
+        sources = columns_used(expression, rows.columns)
+        if own is None or len(sources) != 1 or sources[0].casefold() in replaced:
+            continue
+        unanswered = responses(expression, Response(""), rows, behaviour).isna().to_numpy()
+        if (hidden := unanswered & (rows[own].notna() & ~coded[own]).to_numpy()).any():
+            row = int(hidden.argmax())
+            yield (
+                f"events.derive.{name}: {row_place(rows, row)} has no response under {sources[0]}, "
+                f"but '{expression}' makes it the answer {label(rows[own].iloc[row])}. Write that "
+                "expression under behaviour.columns, which leaves missed trials missed. If a gap "
+                f"is an answer, say which, as in 0 if missing({sources[0]}) else 1."
+            )
 
 
 def _coded(models: list[Model], behaviour: Behaviour, table: pd.DataFrame) -> dict[str, pd.Series]:

@@ -1,17 +1,19 @@
 """Problems with behavioural analyses and with tests across participants."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from latentbold.behaviour.across_participants import check_test
-from latentbold.behaviour.summaries import covariate_name, summarise
+from latentbold.behaviour.choice_regression import choice_weights
+from latentbold.behaviour.summaries import covariate_name, levels, measured, selected, summarise
 from latentbold.dataset.participants import participant_facts, rows_by_participant
 from latentbold.errors import InputError, located
 from latentbold.expressions import columns_used
 from latentbold.glm.group.checks import check_group
 from latentbold.plan.inspection import Inspection
 from latentbold.plan.shrinkage_checks import check_shrinkage
+from latentbold.study.regressions import ChoiceRegression
 from latentbold.tables import stack
 
 
@@ -19,49 +21,104 @@ def check_analyses(found: Inspection) -> None:
     analyses, models_of = found.study.analyses, found.plan.behaviour.models_of
     for name, summary in analyses.summaries.items():
         if summary.model:
-            used = [summary.value, summary.where, summary.slope_on, *summary.by]
-            _check_columns(found, f"summaries.{name}", used, [summary.model])
+            values = [summary.value, summary.slope_on]
+            with found.collecting(), located(f"analyses.summaries.{name}"):
+                _check_trialwise(found, [summary.model], summary.where, values, summary.by)
     for name, curve in analyses.curves.items():
-        used = [curve.x, curve.observed, curve.predicted, curve.where, *curve.by]
-        _check_columns(found, f"curves.{name}", used, models_of(curve.models))
+        values = [curve.x, curve.observed, curve.predicted]
+        with found.collecting(), located(f"analyses.curves.{name}"):
+            _check_trialwise(found, models_of(curve.models), curve.where, values, curve.by)
     for name, mixed in analyses.mixed_models.items():
-        used = [mixed.outcome, mixed.where, *mixed.predictors, *mixed.random]
-        _check_columns(found, f"mixed_models.{name}", used, models_of(mixed.models))
+        values = [mixed.outcome, *mixed.predictors]
+        with found.collecting(), located(f"analyses.mixed_models.{name}"):
+            rows = _check_trialwise(found, models_of(mixed.models), mixed.where, values, [])
+            _known(found, models_of(mixed.models), mixed.random)
+            if rows is not None:
+                _require_participants(rows["participant_id"].nunique())
     for name in analyses.regressions:
-        regression = found.plan.trialwise.regression_settings(name)
-        _check_columns(found, f"regressions.{name}", regression.expressions, [regression.model])
+        with found.collecting(), located(f"analyses.regressions.{name}"):
+            _check_regression(found, found.plan.trialwise.regression_settings(name))
+
+
+def _require_participants(count: int) -> None:
+    from latentbold.behaviour.mixed_models import FEWEST_PARTICIPANTS
+
+    if count < FEWEST_PARTICIPANTS:
+        raise InputError(
+            f"a mixed model needs {FEWEST_PARTICIPANTS} participants with complete trials, and "
+            f"there are {count}. Check `outcome`, `predictors` and `where`."
+        )
+
+
+def _check_regression(found: Inspection, regression: ChoiceRegression) -> None:
+    """Fit it without the terms that read latent variables."""
+    known = _known(found, [regression.model], regression.expressions)
+    terms = {
+        key: {name: term for name, term in getattr(regression, key).items() if term in known}
+        for key in ("predictors", "history")
+    }
+    reduced = regression.model_copy(update=terms)
+    if set(filter(None, reduced.expressions)) <= set(known):
+        choice_weights(reduced, found.everyone(None))
 
 
 def check_missed_responses(found: Inspection) -> None:
     """The models and the analyses' columns must be sound."""
     rules = found.study.behaviour
-    if rules and rules.missed and (everyone := found.everyone(None)) is not None:
-        from latentbold.behaviour.missed_codes import check_missed_codes
+    if rules and (everyone := found.everyone(None)) is not None:
+        from latentbold.behaviour.missed_codes import check_derived_responses, check_missed_codes
 
+        found.problems += check_derived_responses(everyone, rules, found.study.events.derive)
         found.problems += check_missed_codes(everyone, rules, found.study.analyses)
 
 
-def _check_columns(
-    found: Inspection, key: str, expressions: Iterable[str | None], models: Iterable[str | None]
-) -> None:
-    added = list(map(found.latents, models))
-    with found.collecting(), located(f"analyses.{key}"):
-        if not added:
-            raise InputError("this needs a fitted model. Add one under behaviour.models.")
-        for latents in added:
-            if latents is not None and (events := found.everyone(None)) is not None:
-                for expression in filter(None, expressions):
-                    columns_used(expression, sorted({*events.columns, *latents}))
+def _check_trialwise(
+    found: Inspection,
+    models: Sequence[str | None],
+    where: str | None,
+    values: Iterable[str | None],
+    by: Sequence[str],
+) -> pd.DataFrame | None:
+    """Evaluate all that needs no latent variable, and give the rows that may have every value."""
+    values, by = _known(found, models, values), _known(found, models, by)
+    everyone = found.everyone(None)
+    if everyone is None or (where and not _known(found, models, [where])):
+        return everyone
+    rows = everyone[selected(where, everyone)]
+    levels(by, rows)
+    complete = pd.Series(True, rows.index)
+    for expression in values:
+        if not (has_value := measured(expression, rows).notna()).any():
+            raise InputError(f"'{expression}' is n/a on every row. Check it, and `where`.")
+        complete &= has_value
+    return rows[complete]
+
+
+def _known(
+    found: Inspection, models: Sequence[str | None], expressions: Iterable[str | None]
+) -> list[str]:
+    """The expressions that read no latent variable. One that reads an unknown name is refused."""
+    if not models:
+        raise InputError("this needs a fitted model. Add one under behaviour.models.")
+    added, everyone = list(map(found.latents, models)), found.everyone(None)
+    if everyone is None or None in added:
+        return []
+    known = []
+    for expression in filter(None, expressions):
+        read = [columns_used(expression, sorted({*everyone, *(own or [])})) for own in added]
+        if all(name in everyone for name in read[0]):
+            known.append(expression)
+    return known
 
 
 def check_tests(found: Inspection, models_are_sound: bool) -> None:
     study, table = found.study, found.plan.behaviour.participants_table
     known_before = len(found.problems)
-    later, facts = _summary_names(found), pd.DataFrame()
+    later, facts = summary_names(found, study.analyses.summaries), pd.DataFrame()
     if len(found.problems) > known_before or not models_are_sound:
         return  # the names that tests may use are unknown until those problems are mended
     if study.group.needs_covariates or study.analyses.tests:
-        later += _fitted_value_names(found)
+        later += fitted_value_names(found, study.models)
         facts = participant_facts(table, found.cohort.participants) if table else facts
     found.problems += check_group(study.group, study.rois, facts, later)
     for name, test in study.analyses.tests.items():
@@ -71,7 +128,7 @@ def check_tests(found: Inspection, models_are_sound: bool) -> None:
         check_shrinkage(found, facts, later)
 
 
-def _fitted_value_names(found: Inspection) -> list[str]:
+def fitted_value_names(found: Inspection, models: Iterable[str]) -> list[str]:
     rules = found.study.behaviour
     if rules is None or (everyone := found.everyone(None)) is None:
         return []
@@ -80,15 +137,16 @@ def _fitted_value_names(found: Inspection) -> list[str]:
 
     return [
         value
-        for choice in rules.models
+        for choice in map(found.study.model_named, models)
         for value in value_names(choice.name, load_model(choice).free, everyone, rules)
     ]
 
 
-def _summary_names(found: Inspection) -> list[str]:
+def summary_names(found: Inspection, summaries: Iterable[str]) -> list[str]:
     """Evaluates each summary, or for one of latent variables only its levels."""
     names = []
-    for name, summary in found.study.analyses.summaries.items():
+    for name in summaries:
+        summary = found.study.analyses.summaries[name]
         with found.collecting(), located(f"analyses.summaries.{name}"):
             if summary.table:
                 rows = rows_by_participant(summary.table, summary.participant).values()
@@ -96,8 +154,11 @@ def _summary_names(found: Inspection) -> list[str]:
             else:
                 everyone = found.everyone(summary.task)
             if summary.model:
-                summary = summary.model_copy(update={"value": "1", "where": None, "slope_on": None})
+                where = next(iter(_known(found, [summary.model], [summary.where])), None)
+                summary = summary.model_copy(
+                    update={"value": "1", "where": where, "slope_on": None}
+                )
             if everyone is not None:
-                levels = summarise(summary, everyone)["level"].unique()
-                names += [covariate_name(name, level) for level in levels]
+                own = summarise(summary, everyone)["level"].unique()
+                names += [covariate_name(name, level) for level in own]
     return names

@@ -1,4 +1,4 @@
-"""Every problem with a study's inputs, found without reading image data."""
+"""Every problem with a study's inputs, found without BOLD values or a fit."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -8,11 +8,12 @@ from latentbold.plan.inspection import Inspection
 from latentbold.plan.job import Job
 from latentbold.plan.plan import Plan
 
-RUN_STEM = re.compile(r"sub-[A-Za-z0-9]+(_(ses|task|acq|ce|dir|run)-[A-Za-z0-9]+)+")
+RUN_STEM = re.compile(r"sub-[A-Za-z0-9+]+(_(ses|task|acq|ce|dir|run)-[A-Za-z0-9+]+)+")
 
 FITTING = {"fit", "fit_hierarchical", "held_out", "compare"}
 ANALYSING = {"summaries", "curve", "mixed_model", "choice_regression", "covariates"}
-TESTING = {"summaries", "covariates", "group", "roi"}
+TESTING_IMAGES = {"covariates", "group", "roi"}
+TESTING = {"summaries", *TESTING_IMAGES}
 OF_ONE_GLM = {"first_level", "regressors"}
 OF_ANY_GLM = {"evidence", "amplitudes", "time_course", "regressor_similarity"}
 READING_IMAGES = {"prepare", "first_level", "evidence", "amplitudes", "time_course"}
@@ -57,16 +58,30 @@ def _check(found: Inspection, jobs: Collection[Job] | None) -> None:
         if not found.problems:
             with found.collecting():
                 check_missed_responses(found)
-    if study.rois and due(READING_IMAGES | TESTING):
-        from latentbold.roi.checks import check_rois
-
-        n_participants = len(found.cohort.participants)
-        found.problems += check_rois(study.rois, study.contrasts, study.space, n_participants)
+    if (study.glms or study.rois) and due(READING_IMAGES | TESTING_IMAGES):
+        _check_regions(found)
     if due(TESTING):
         from latentbold.plan.analysis_checks import check_tests
+        from latentbold.plan.design_checks import check_behaviour_tests, check_group_tests
 
         with found.collecting():
             check_tests(found, models_are_sound)
+        if not found.problems and due({"summaries"}):
+            with found.collecting():
+                check_behaviour_tests(found)
+        if not found.problems and study.glms and due(TESTING_IMAGES):
+            with found.collecting():
+                check_group_tests(found)
+
+
+def _check_regions(found: Inspection) -> None:
+    from latentbold.plan.coverage_checks import check_coverage
+    from latentbold.roi.checks import roi_problems
+
+    study, n_participants = found.study, len(found.cohort.participants)
+    problems = roi_problems(study.rois, study.contrasts, study.space, n_participants)
+    found.problems += problems.values()
+    check_coverage(found, {name: roi for name, roi in study.rois.items() if name not in problems})
 
 
 def _merged(problems: Iterable[str]) -> list[str]:
@@ -74,10 +89,10 @@ def _merged(problems: Iterable[str]) -> list[str]:
     alike: dict[str, dict[str, str]] = {}
     for problem in problems:
         run = RUN_STEM.search(problem)
-        kind = re.sub(r"(sub|ses)-[A-Za-z0-9]+/", "", RUN_STEM.sub("", problem))
+        kind = re.sub(r"(sub|ses)-[A-Za-z0-9+]+/", "", RUN_STEM.sub("", problem))
         alike.setdefault(kind, {}).setdefault(run[0] if run else "", problem)
     merged = []
     for runs in alike.values():
         first, *others = runs
-        merged.append(runs[first] + f" Likewise {listing(others, 40)}." * bool(others))
+        merged.append(f"{runs[first]} Likewise {listing(others, 40)}." if others else runs[first])
     return merged

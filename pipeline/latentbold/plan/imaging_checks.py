@@ -1,10 +1,9 @@
-"""Problems with images and GLMs, found without reading image data."""
+"""Problems with images and GLMs, found without reading any voxel."""
 
-from collections.abc import Callable, Iterable
-from functools import cache
+import re
+from collections.abc import Iterable
 
-from latentbold.dataset.runs import Run
-from latentbold.dataset.scan import Scan, read_scan
+from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, listing, located
 from latentbold.files import require
 from latentbold.glm.checks import check_contrasts, check_glm, regressor_names
@@ -14,16 +13,10 @@ from latentbold.plan.inspection import Inspection
 def check_glms(found: Inspection, names: Iterable[str], need_images: bool) -> None:
     timed = not need_images or _has_images(found)
 
-    @cache
-    def scan(run: Run) -> Scan | None:
-        with found.collecting():
-            return read_scan(run, found.study.first_level) if timed else None
-        return None
-
     for name in names:
         glm = found.study.glms[name]
         with found.collecting(), located(f"glms.{name}"):
-            _check_glm(found, name, scan)
+            _check_glm(found, name, timed)
         for key, event in glm.events.items():
             found.check_spelling(f"glms.{name}.events.{key}", event.where, glm.task)
     for name in found.study.comparisons:
@@ -50,7 +43,7 @@ def _has_images(found: Inspection) -> bool:
     return True
 
 
-def _check_glm(found: Inspection, name: str, scan_of: Callable[[Run], Scan | None]) -> None:
+def _check_glm(found: Inspection, name: str, timed: bool) -> None:
     glm, task = found.study.glms[name], found.plan.imaging.tasks[name]
     if glm.model and task != (fitted := found.cohort.task_named(None)):
         raise InputError(
@@ -62,9 +55,12 @@ def _check_glm(found: Inspection, name: str, scan_of: Callable[[Run], Scan | Non
     events, regressors = found.events(task), set()
     affected: dict[str, list[str]] = {}
     for participant, runs in found.cohort.imaged(task).items():
-        scans = list(filter(None, map(scan_of, runs)))
+        scans = list(filter(None, map(found.scan, runs))) if timed else []
         if participant in events:
-            regressors |= regressor_names(glm, events[participant], latents)
+            own = regressor_names(glm, events[participant], latents)
+            regressors |= own
+            for problem in _clashes(own, scans):
+                affected.setdefault(problem, []).append(participant)
             for problem in check_glm(glm, events[participant], scans, latents):
                 affected.setdefault(problem, []).append(participant)
     problems = []
@@ -75,3 +71,12 @@ def _check_glm(found: Inspection, name: str, scan_of: Callable[[Run], Scan | Non
     if events and not any("no column" in problem for problem in affected):
         problems += check_contrasts(glm, regressors)
     found.problems += [f"glms.{name}.{problem}" for problem in problems]
+
+
+def _clashes(regressors: Iterable[str], scans: Iterable[Scan]) -> list[str]:
+    nuisance = {name.casefold() for scan in scans for name in (*scan.confounds, *scan.cosines)}
+    return [
+        f"events: the design would have two columns named '{name}'. Rename the event."
+        for name in sorted(regressors)
+        if name.casefold() in nuisance or re.fullmatch(r"constant|drift_[1-9]\d*", name.casefold())
+    ]

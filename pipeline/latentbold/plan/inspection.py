@@ -4,6 +4,8 @@ from functools import cache
 
 import pandas as pd
 
+from latentbold.dataset.runs import Run
+from latentbold.dataset.scan import Scan, read_scan
 from latentbold.errors import InputError, located
 from latentbold.expressions import columns_used, require_spelling
 from latentbold.plan.plan import Plan
@@ -15,7 +17,7 @@ class Inspection:
         self.plan, self.study, self.cohort = plan, plan.study, plan.cohort
         self.problems, self.collecting = self.cohort.problems, self.cohort.collecting
         self._read, self.latents = cache(self._events_of), cache(self._latents)
-        self.everyone = cache(self._everyone)
+        self.everyone, self.scan = cache(self._everyone), cache(self._scan)
 
     def events(self, task: str | None = None) -> dict[str, pd.DataFrame]:
         """The rows of each participant whose events can be read; by default of the study's task."""
@@ -40,6 +42,11 @@ class Inspection:
 
     def _everyone(self, task: str | None) -> pd.DataFrame | None:
         return stack(events.values()) if (events := self.events(task)) else None
+
+    def _scan(self, run: Run) -> Scan | None:
+        with self.collecting():
+            return read_scan(run, self.study.first_level)
+        return None
 
     def _latents(self, model: str | None) -> list[str] | None:
         """The columns that a model adds to the events; None if its file is at fault."""

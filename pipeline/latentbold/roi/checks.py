@@ -1,13 +1,15 @@
 """Mistakes in the `rois` section that show before any job has run."""
 
-import re
 from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
 
 from latentbold.dataset.images import open_image
 from latentbold.errors import InputError, match_name
-from latentbold.expressions import columns_used
+from latentbold.expressions import columns_used, numbers
 from latentbold.roi.atlases import atlas_image, label_values
-from latentbold.roi.spaces import is_mni, is_native
+from latentbold.roi.spaces import is_mni, is_native, require_mask_in_space
 from latentbold.study.rois import Roi, find_effect, require_common_voxels, rois_needed
 from latentbold.syntax import names_in, parse
 
@@ -18,8 +20,18 @@ def check_rois(
     space: str | None,
     n_participants: int = 1,
 ) -> list[str]:
-    """Every problem found, given each GLM's contrasts. No image data are read."""
-    problems = []
+    """Every problem found, given each GLM's contrasts. Only the headers of images are read."""
+    return list(roi_problems(rois, contrasts, space, n_participants).values())
+
+
+def roi_problems(
+    rois: Mapping[str, Roi],
+    contrasts: Mapping[str, Sequence[str]],
+    space: str | None,
+    n_participants: int,
+) -> dict[str, str]:
+    """The first problem of each ROI that has one."""
+    problems = {}
     for name, roi in rois.items():
         try:
             _check_space(roi, space, n_participants)
@@ -33,10 +45,12 @@ def check_rois(
                 match_name(coordinate, "xyz", "coordinate")
             if roi.functional and roi.functional.within:
                 require_common_voxels(roi.functional.within, rois)
-            if roi.combine and not columns_used(roi.combine, rois):
+            if roi.combine and not columns_used(roi.combine, rois, kind="ROI"):
                 raise InputError(f"'{roi.combine}' names no ROI. Write, for example, left - right.")
+            if roi.combine:
+                numbers(roi.combine, pd.DataFrame(np.nan, [0], list(rois)))
         except InputError as error:
-            problems.append(f"rois.{name}: {error}".replace("no column", "no ROI"))
+            problems[name] = f"rois.{name}: {error}"
     return problems
 
 
@@ -48,9 +62,8 @@ def _check_space(roi: Roi, space: str | None, n_participants: int) -> None:
     if (roi.sphere or roi.functional) and is_native(space):
         kind = "a sphere's MNI coordinates need" if roi.sphere else "a functional ROI needs"
         raise InputError(f"{kind} a template space, but {data}. {remedy}")
-    named = roi.mask and re.search(r"(?:space|tpl)-([A-Za-z0-9]+)", roi.mask.name)
-    if named and is_native(named[1]) != is_native(space):
-        raise InputError(f"the mask's name says space '{named[1]}', but {data}. {remedy}")
+    if roi.mask:
+        require_mask_in_space(roi.mask, space)
     if roi.mask and is_native(space) and n_participants > 1:
         raise InputError(
             f"{data}, where a mask fits one participant's anatomy only. Set `space` to a template, "

@@ -68,9 +68,13 @@ class Measures:
             parts.append(wide.set_axis([covariate_name(name, level) for level in wide], axis=1))
         parts += [fitted_values(read_fits(layout.BEHAVIOUR / m, self.fitted)) for m in self.models]
         table = pd.concat(parts, axis=1)
-        if len(twice := table.columns[table.columns.duplicated()]):
-            raise InputError(
-                f"'{twice[0]}' names two covariates, among participants.tsv, summaries and fitted "
-                "values. Rename the summary or the column."
-            )
+        require_distinct(table.columns)
         return table.rename_axis("participant_id")
+
+
+def require_distinct(covariates: pd.Index) -> None:
+    if len(twice := covariates[covariates.duplicated()]):
+        raise InputError(
+            f"'{twice[0]}' names two covariates, among participants.tsv, summaries and fitted "
+            "values. Rename the summary or the column."
+        )
