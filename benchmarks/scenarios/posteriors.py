@@ -5,6 +5,8 @@ approximation of the product's own density, with the parameters' SDs between par
 their true values. A few studies are also sampled in full, and the two answers are compared.
 """
 
+from functools import cache
+
 import jax
 import numpy as np
 import pandas as pd
@@ -53,20 +55,18 @@ def participant(rng):
             for run, rows in trials.groupby("run_id")
         }
     scans, settings = [Scan(run, bandit.TR, N_VOLUMES) for run in regions["same"]], FirstLevel()
-    found = collect_trials(GLM, trials, scans)
+    found = collect_trials(GLM, trials, scans, settings)
     designs = build_designs(found, scans, GLM, settings)
-    return trials, single_trials(GLM, "outcome", trials, found, designs, regions, settings)[1]
+    return trials, single_trials(GLM, "outcome", found, designs, regions, settings)[1]
 
 
 class Studies:
-    """Groups drawn from a pool of participants, for one joint model of one region."""
+    """Groups drawn from a pool of participants, for one joint model."""
 
-    def __init__(self, pool, roi, signal, size):
+    def __init__(self, pool, signal, size):
+        self.pool, self.pooled = pool, cache(self._pooled)
         model = load_model({"model": "rescorla_wagner", "joint": {"roi": signal}})
-        events = {str(number): trials for number, (trials, _) in enumerate(pool)}
-        series = {name: regions[roi] for name, (_, regions) in zip(events, pool, strict=True)}
-        self.data = arrange(events, TrialRules(), model, {"roi": series}).data
-        self.density, self.n_pooled = Density(model, size, 1, frozenset({"roi"})), len(pool)
+        self.density = Density(model, size, 1, frozenset({"roi"}))
         tested = "learning_rate_offset" if "offsets" in signal else "prediction_error"
         self.quantity = f"roi_{tested}"
 
@@ -88,9 +88,14 @@ class Studies:
         self.weights = np.asarray(jax.jit(jax.grad(quantity))(self.start))
         self.gradient = jax.jit(jax.value_and_grad(potential))
 
-    def drawn(self, rng):
-        chosen = rng.choice(self.n_pooled, self.density.n_participants, replace=False)
-        return jax.device_put(self.data.of(np.sort(chosen)))
+    def _pooled(self, roi):
+        events = {str(number): trials for number, (trials, _) in enumerate(self.pool)}
+        series = {str(number): regions[roi] for number, (_, regions) in enumerate(self.pool)}
+        return arrange(events, TrialRules(), self.density.model, {"roi": series}).data
+
+    def drawn(self, rng, roi):
+        chosen = rng.choice(len(self.pool), self.density.n_participants, replace=False)
+        return jax.device_put(self.pooled(roi).of(np.sort(chosen)))
 
     def laplace(self, data):
         """The quantity's value at the mode, and its SD from the curvature there."""
@@ -108,8 +113,8 @@ class Studies:
         variance = self.weights @ cg(hessian, self.weights, rtol=0.01)[0]
         return self.weights @ mode.x, np.sqrt(variance)
 
-    def estimates(self, rng, n_studies):
-        return np.transpose([self.laplace(self.drawn(rng)) for _ in range(n_studies)])
+    def estimates(self, rng, roi, n_studies):
+        return np.transpose([self.laplace(self.drawn(rng, roi)) for _ in range(n_studies)])
 
 
 def sampled(density, data, conditions, sampling):
@@ -122,7 +127,7 @@ def joint_models(effort):
     """Groups of 48 with gaps of 2 to 4 s. The study file names only the error at the outcome."""
     rng, n = np.random.default_rng(6), max(round(1000 * effort), 20)
     size = 48 if effort > 0.1 else 12
-    pool = [participant(rng) for _ in range(max(n, 5 * size))]
+    pool = [participant(rng) for _ in range(max(n, 3 * size))]
 
     def recovered(case, means, sds, truth):
         # The pool has an error of its own, which no number of groups drawn from it removes.
@@ -130,19 +135,19 @@ def joint_models(effort):
         kind = f"mean offset, where the truth is {truth:g}"
         return Figure(case, kind, means.mean(), len(means), truth - margin, truth + margin)
 
-    same = Studies(pool, "same", WITH_OFFSET, size)
-    means, sds = same.estimates(rng, n)
+    with_offset = Studies(pool, WITH_OFFSET, size)
+    means, sds = with_offset.estimates(rng, "same", n)
     case = "A region learns at the behavioural rate; its offset is tested"
     yield false_positives(case, np.abs(means) > Z * sds)
     yield recovered(case, means, sds, 0)
     if n_sampled := round(4 * effort):
-        yield from _against_the_sampler(same, rng, n_sampled)
+        yield from _against_the_sampler(with_offset, rng, n_sampled)
 
-    means, sds = Studies(pool, "value", ERROR, size).estimates(rng, n)
+    means, sds = Studies(pool, ERROR, size).estimates(rng, "value", n)
     case = "A region codes value at choice; an error at the outcome is tested"
     yield false_positives(case, np.abs(means) > Z * sds)
 
-    means, sds = Studies(pool, "faster", WITH_OFFSET, size).estimates(rng, n // 5)
+    means, sds = with_offset.estimates(rng, "faster", n // 5)
     case = f"A region's rate is {PLANTED_OFFSET} logits above the behavioural one"
     yield recovered(case, means, sds, PLANTED_OFFSET)
     if size == 48:
@@ -151,7 +156,7 @@ def joint_models(effort):
 
 def _against_the_sampler(studies, rng, n):
     gaps, ratios = [], []
-    for data in (studies.drawn(rng) for _ in range(n)):
+    for data in (studies.drawn(rng, "same") for _ in range(n)):
         mean, sd = studies.laplace(data)
         draws = sampled(studies.density, data, [()], Sampling(chains=2, draws=400))[
             studies.quantity

@@ -12,6 +12,7 @@ from latentbold.expressions import holds, numbers
 from latentbold.glm.convolution import Timeline
 from latentbold.glm.design import Design
 from latentbold.glm.noise import noise_of
+from latentbold.glm.response_time import RESPONSE_TIME
 from latentbold.glm.rows import RUN, levels
 from latentbold.glm.series import OWN_EVENT, Series, TrialSeries
 from latentbold.glm.subspace import FEWEST_DOF, RANK_TOLERANCE, Subspace
@@ -21,7 +22,6 @@ from latentbold.study.glms import Event, Glm
 
 # A trial that the scan barely covers would be an outlier of any size.
 MOST_RELATIVE_ERROR = 4
-TRIAL_KEY = [RUN, "condition", "onset"]
 
 
 def separate_amplitudes(
@@ -49,60 +49,59 @@ def separate_amplitudes(
 def single_trials(
     glm: Glm,
     event: str,
-    events: pd.DataFrame,
     trials: Trials,
     designs: Sequence[Design],
     regions: Mapping[str, Mapping[str, np.ndarray]],
     settings: FirstLevel,
 ) -> tuple[dict[tuple, float], dict[str, list[TrialSeries]]]:
-    """One participant's amplitudes of `event`, by `TRIAL_KEY` and region, and each region's runs.
+    """One participant's amplitudes of `event`, and each region's runs for joint models.
 
-    `regions` holds each region's mean series by run.
+    `regions` holds each region's mean series by run. An amplitude's key is its run, condition,
+    onset and region.
     """
-    rows = pd.concat(
-        event_rows(name, each, events).assign(event=OWN_EVENT if name == event else name)
-        for name, each in glm.events.items()
-    ).drop_duplicates(TRIAL_KEY)
     amplitudes: dict[tuple, float] = {}
     series: dict[str, list[TrialSeries]] = {roi: [] for roi in regions}
     for design in designs:
-        scan = design.scan
-        main = [
-            each
-            for each in trials.regressors
-            if each.run == scan.name and each.kind == "main" and each.name in design.task
-        ]
-        if not main or design.space.dof < FEWEST_DOF:
+        scan, n_task = design.scan, len(design.task)
+        in_run = [r for r in trials.regressors if r.run == scan.name and r.name in design.task]
+        if not any(each.event == event for each in in_run) or design.space.dof < FEWEST_DOF:
             continue
-        listed, single = _columns_of_trials(main, Timeline(scan, settings.hrf))
-        listed = listed.merge(rows, how="left", on=TRIAL_KEY).fillna({"row": -1, "event": MISSED})
-        own = (listed["event"] == OWN_EVENT).to_numpy()
-        keys = list(listed.loc[own, TRIAL_KEY].itertuples(index=False))
+        listed, single = _columns_of_trials(glm, in_run, Timeline(scan, settings.hrf))
+        own = (listed["event"] == event).to_numpy()
+        labels = np.where(own, OWN_EVENT, listed["event"]).astype(str), listed["row"].to_numpy()
+        conditions = design.matrix.columns.get_indexer(listed["condition"])
+        keys = list(listed.loc[own, ["condition", "onset"]].itertuples(index=False))
+        # Amplitudes are measurements, so the event's own response times are left in them.
+        timing = [each.name for each in in_run if (each.event, each.kind) == (event, RESPONSE_TIME)]
         for roi, runs in regions.items():
             noise = noise_of(runs[scan.name], design.space, scan.tr, settings.noise_model)
             x, each, y = map(noise.whiten, (design.matrix.to_numpy(), single, runs[scan.name]))
-            conditions = design.matrix.columns.get_indexer(listed["condition"])
-            if keys:
-                found, errors = separate_amplitudes(x, each[:, own], conditions[own], y)
-                found[errors > MOST_RELATIVE_ERROR * pd.Series(errors).median()] = np.nan
-                amplitudes |= {(*key, roi): size for key, size in zip(keys, found, strict=True)}
-            n_task = len(design.task)
-            modulators = np.delete(x[:, :n_task], conditions, axis=1)
-            # Runs differ in noise, and dividing by it leaves responses in the series' units.
+            unadjusted = np.where(design.matrix.columns.isin(timing), 0, x)
+            found, errors = separate_amplitudes(unadjusted, each[:, own], conditions[own], y)
+            found[errors > MOST_RELATIVE_ERROR * pd.Series(errors).median()] = np.nan
+            amplitudes |= {(scan.name, *k, roi): a for k, a in zip(keys, found, strict=True)}
+
+            columns = np.column_stack([each, np.delete(x[:, :n_task], conditions, axis=1)])
+            # Runs differ in noise. Dividing both sides by it leaves responses in their units.
             sd = np.linalg.norm(Subspace(x).residuals(y)) / np.sqrt(design.space.dof)
-            whole = Series(y / sd, np.column_stack([each, modulators]) / sd, len(y))
-            labels = listed["event"].to_numpy(str), listed["row"].to_numpy(int)
-            series[roi].append(TrialSeries(whole.without(x[:, n_task:]).compressed(), *labels))
+            run = Series(y / sd, columns / sd, len(y)).without(x[:, n_task:])
+            series[roi].append(TrialSeries(run.compressed(), *labels))
     return amplitudes, series
 
 
 def _columns_of_trials(
-    regressors: Sequence[Regressor], timeline: Timeline
+    glm: Glm, regressors: Sequence[Regressor], timeline: Timeline
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """The regressors' trials, and the (volumes, trials) response to each of them alone."""
+    """The trials of the main effects, and the (volumes, trials) response to each of them alone."""
+    missed = [regressor_name(event, MISSED) for event in glm.events] if glm.missed else []
     trials = pd.DataFrame(
-        [(r.run, r.name, *t) for r in regressors for t in zip(r.onsets, r.durations, strict=True)],
-        columns=[*TRIAL_KEY, "duration"],
+        [
+            (r.event, r.name, -1 if r.name in missed else row, onset, duration)
+            for r in regressors
+            if r.kind == "main"
+            for row, onset, duration in zip(r.rows, r.onsets, r.durations, strict=True)
+        ],
+        columns=["event", "condition", "row", "onset", "duration"],
     )
     stimuli = (
         timeline.stimulus(onset, duration, np.ones(1))
@@ -112,9 +111,7 @@ def _columns_of_trials(
 
 
 def event_rows(name: str, event: Event, events: pd.DataFrame) -> pd.DataFrame:
-    """The event's rows by number, with the `TRIAL_KEY` that identifies their trials."""
-    rows = events.reset_index(drop=True)
-    rows = rows[holds(event.where, rows)]
+    """The event's rows, with the run, condition and onset that identify their trials."""
+    rows = events[holds(event.where, events)]
     conditions = [regressor_name(name, *level) for level in levels(event, rows)]
-    keys = rows[[RUN]].assign(condition=conditions, onset=numbers(event.onset, rows))
-    return keys.reset_index(names="row")
+    return rows[[RUN]].assign(condition=conditions, onset=numbers(event.onset, rows))

@@ -49,7 +49,7 @@ def run(
         table, scans = events.read(participant), [read_scan(run, settings) for run in runs]
         table = table.reset_index(drop=True)
         trials = collect_trials(glm, table, scans, settings)
-        rows = event_rows(event, glm.events[event], table)
+        rows = event_rows(event, glm.events[event], table).reset_index(names="row")
         images = read_images(runs, settings.smoothing_fwhm)
         designs = build_designs(trials, scans, glm, settings)
     regions = {name: images.region(roi) for name, roi in rois.items()}
@@ -58,7 +58,7 @@ def run(
         for roi, region in regions.items()
         if region.any()
     }
-    found, series = single_trials(glm, event, table, trials, designs, means, settings)
+    found, series = single_trials(glm, event, trials, designs, means, settings)
     sizes = {roi: region.sum() for roi, region in regions.items()}
     amplitudes = [
         (participant, row, *trial, roi, sizes[roi], found.get((*trial, roi), np.nan))

@@ -7,7 +7,7 @@ import pytest
 from jax.test_util import check_grads
 from scipy import linalg, optimize, stats
 
-from latentbold.behaviour.hierarchical.density import Density
+from latentbold.behaviour.hierarchical.density import density_of
 from latentbold.behaviour.hierarchical.measured import units_of
 from latentbold.behaviour.hierarchical.predictions import predictions
 from latentbold.behaviour.hierarchical.sample import arrange
@@ -53,15 +53,13 @@ def people(rng):
 def arranged(people, signal, events=EVENTS, **rules):
     glm, series = Glm(events=events), {}
     for name, (rows, bold) in people.items():
-        trials = collect_trials(glm, rows, [SCAN])
+        trials = collect_trials(glm, rows, [SCAN], SETTINGS)
         designs, regions = build_designs(trials, [SCAN], glm, SETTINGS), {"": {SCAN.name: bold}}
-        series[name] = single_trials(glm, "outcome", rows, trials, designs, regions, SETTINGS)[1][
-            ""
-        ]
+        series[name] = single_trials(glm, "outcome", trials, designs, regions, SETTINGS)[1][""]
     model = load_model({"model": "rescorla_wagner", "joint": {"roi": signal}})
     tables = {name: rows for name, (rows, _) in people.items()}
     sample = arrange(tables, TrialRules(**rules), model, {"roi": series})
-    return sample, Density(model, len(people), len(sample.conditions), frozenset({"roi"}))
+    return sample, model
 
 
 def test_observations_equal_generalised_least_squares_on_the_volumes(people):
@@ -69,7 +67,7 @@ def test_observations_equal_generalised_least_squares_on_the_volumes(people):
     sample, _ = arranged(people, {"terms": "prediction_error"}, scored="onset > 50")
     (rows, bold), found = people["a"], sample.observations["roi"][0]
     glm = Glm(events=EVENTS)
-    [design] = build_designs(collect_trials(glm, rows, [SCAN]), [SCAN], glm, SETTINGS)
+    [design] = build_designs(collect_trials(glm, rows, [SCAN], SETTINGS), [SCAN], glm, SETTINGS)
     outcomes, scored = responses(rows.later), (rows.onset > 50).to_numpy()
     free = np.c_[design.matrix, responses(rows.onset), outcomes[:, ~scored]]
     left = linalg.null_space(free.T, rcond=1e-9)
@@ -93,7 +91,8 @@ def test_the_likelihood_joins_each_participants_learners_and_events(people, rng)
         "events": {"Choice": "chosen_value"},
         "offsets": {"learning_rate": 1},
     }
-    sample, density = arranged(people, signal, by="kind", scored="reward < 1.2")
+    sample, model = arranged(people, signal, by="kind", scored="reward < 1.2")
+    density = density_of(sample, model)
     position = density.start(rng)
     point, units = (
         jax.jit(density.point)(position),
@@ -126,7 +125,8 @@ def test_the_likelihood_joins_each_participants_learners_and_events(people, rng)
 
 
 def test_a_trials_score_is_the_density_of_its_amplitude_given_the_others(people, rng):
-    sample, density = arranged(people, {"terms": "reward"})
+    sample, model = arranged(people, {"terms": "reward"})
+    density = density_of(sample, model)
     position = density.start(rng) | {"signal roi": np.array([0.9, 0.4, -9])}  # no spread
     point = jax.jit(density.point)(position)
     found = list(predictions(density, jax.tree.map(lambda x: x[None, None], point), sample.data))[1]
@@ -147,14 +147,32 @@ def test_nothing_at_another_event_can_pass_for_a_term(people, rng):
     np.testing.assert_allclose(pull(people | {"a": (rows, louder)}), pull(people), atol=1e-4)
 
 
-def test_a_modulator_of_the_glm_is_nuisance_unless_it_is_a_term(people):
-    # Like response time, this one weights the very trials that the terms do.
-    events = EVENTS | {"again": {"onset": "later", "modulators": "rt"}}
-    for term, kept in {"rt": True, "reward": False}.items():
-        signal = {"terms": term, "events": {"again": []}}
-        seen = arranged(people, signal, events)[0].observations["roi"][0]
-        rt = people["a"][0].rt.to_numpy()[seen.rows[0]] * (seen.events[0] == 0)
-        assert (np.linalg.norm(rt @ seen.mixing[0]) > 1e-6) == kept
+@pytest.mark.parametrize(("term", "kept"), [("rt", True), ("log(rt)", True), ("reward", False)])
+def test_response_time_is_nuisance_unless_it_is_a_term(people, term, kept):
+    events = {"choice": {"onset": "later"}, "outcome": {}}
+    seen = arranged(people, {"terms": {"x": term}}, events)[0].observations["roi"][0]
+    rt = people["a"][0].rt.to_numpy()[seen.rows[0]]
+    assert (np.linalg.norm(rt @ seen.mixing[0]) > 1e-6) == kept
+
+
+def test_amplitudes_keep_what_response_time_explains(people):
+    rows, glm = people["a"][0], Glm(events={"choice": {}})
+    trials = collect_trials(glm, rows, [SCAN], SETTINGS)
+    regions = {"": {SCAN.name: responses(rows.onset) @ (100 * rows.rt) + people["b"][1] / 100}}
+    designs = build_designs(trials, [SCAN], glm, SETTINGS)
+    found, _ = single_trials(glm, "choice", trials, designs, regions, SETTINGS)
+    assert np.corrcoef(list(found.values()), rows.rt)[0, 1] > 0.9
+
+
+def test_rewards_in_cents_give_the_same_posterior(people):
+    potentials = []
+    for size in (3, 300):
+        paid = {k: (rows.assign(reward=size * rows.reward), y) for k, (rows, y) in people.items()}
+        sample, model = arranged(paid, {"terms": ["prediction_error", "reward"]})
+        density = density_of(sample, model)
+        position = density.start(np.random.default_rng(0))
+        potentials.append(jax.jit(density.potential)(position, sample.data))
+    assert potentials[0] == pytest.approx(potentials[1])
 
 
 @pytest.mark.parametrize(

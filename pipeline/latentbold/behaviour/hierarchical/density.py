@@ -5,8 +5,9 @@ contrast[c, e] (mean_e + sd_e z_ie), with z standard normal. A parameter's first
 average over conditions, and the others are orthonormal contrasts between them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +15,7 @@ import numpy as np
 from scipy.linalg import helmert
 
 from latentbold.behaviour.hierarchical import regression
-from latentbold.behaviour.hierarchical.sample import Data
+from latentbold.behaviour.hierarchical.sample import Data, Sample
 from latentbold.behaviour.hierarchical.scales import Scale, scale_of
 from latentbold.behaviour.hierarchical.signals import Signal, signals_of
 from latentbold.behaviour.units import Units
@@ -52,6 +53,8 @@ class Density:
     """The signals that are regions' series, and not columns."""
     sizes: tuple[float, ...] = ()
     """Of `Units`, over everyone's trials. Without them, each is 1."""
+    term_sizes: tuple[tuple[str, tuple[float, ...]], ...] = ()
+    """By signal, the power of ten by which each coefficient's priors are divided; 1 by default."""
 
     @cached_property
     def units(self) -> Units:
@@ -128,7 +131,9 @@ class Density:
             noise, of_noise = _half_normal(raw_noise[0], NOISE_SCALE)
             sd, of_sd = _half_normal(raw_sd, COEFFICIENT_SPREAD)
             log_prior += of_noise + of_sd - (jnp.sum(mean**2) + jnp.sum(offset**2)) / 2
-            coefficients[signal.name] = regression.Coefficients(COEFFICIENT_SD * mean, sd, noise)
+            sizes = np.array(dict(self.term_sizes).get(signal.name, 1))
+            mean, sd = COEFFICIENT_SD * mean / sizes, sd / sizes
+            coefficients[signal.name] = regression.Coefficients(mean, sd, noise)
             offsets[signal.name] = offset * np.array(list(signal.offsets.values()))
         return Point(means, sds, own, coefficients, offsets, log_prior)
 
@@ -166,6 +171,33 @@ class Density:
             products = measured.cross_products(signal, responses[signal.name])
             total += regression.log_density(products, measured.n, group).sum()
         return -total
+
+
+def density_of(sample: Sample, model: Model) -> Density:
+    """With priors that follow the sizes of the sample's rewards, and of its signals' terms."""
+    sizes = Units.of(model, chain(*sample.learners.values())).sizes
+    density = Density(model, len(sample.tables), len(sample.conditions), sample.in_series, sizes)
+    if not sample.signals:
+        return density
+    centre = jax.tree.map(np.zeros_like, density.start(np.random.default_rng(0)))
+    squares = jax.device_get(_mean_squares(density, centre, sample.data))
+    # Terms between 0.1 and 10 keep their priors, and so does one that is 0 at the priors' centre.
+    powers = {name: np.log10(np.where(each > 0, each, 1)) / 2 for name, each in squares.items()}
+    term_sizes = tuple((name, tuple(10 ** np.trunc(each))) for name, each in powers.items())
+    return replace(density, term_sizes=term_sizes)
+
+
+@jax.jit(static_argnums=0)
+def _mean_squares(density: Density, position: Arrays, data: Data) -> Arrays:
+    """Of each signal's terms, beyond nuisance, over the trials of their events."""
+    point = density.point(position)
+    responses, squares = density.replay(point.own, point.offsets, data)[1], {}
+    for signal in density.signals:
+        measured = data.signals[signal.name]
+        products = measured.cross_products(signal, responses[signal.name]).sum(axis=0)
+        counts = jnp.array([(measured.events == event).sum() for event, _ in signal.terms.values()])
+        squares[signal.name] = products.diagonal()[:-1] / counts
+    return squares
 
 
 def _half_normal(raw: jax.Array, scale: float | np.ndarray) -> tuple[jax.Array, jax.Array]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 
 from latentbold.behaviour import posterior as limits
 from latentbold.behaviour.description import model_record
-from latentbold.behaviour.hierarchical.density import Density, Point
+from latentbold.behaviour.hierarchical.density import Density, Point, density_of
 from latentbold.behaviour.hierarchical.measured import units_of
 from latentbold.behaviour.hierarchical.observations import Observations
 from latentbold.behaviour.hierarchical.predictions import Predicted, predictions
@@ -24,7 +23,6 @@ from latentbold.behaviour.predictive import CHOICES, pointwise
 from latentbold.behaviour.records import NOT_CONVERGED, CellFit, LearnerFit, ParticipantFit
 from latentbold.behaviour.signals import RegionSeries
 from latentbold.behaviour.stored import PARTICIPANT, FittedModel
-from latentbold.behaviour.units import Units
 from latentbold.models.model import Model
 from latentbold.progress import Spread
 from latentbold.study.behaviour import TrialRules
@@ -51,8 +49,7 @@ def fit_together(
 ) -> tuple[FittedModel, dict[str, pd.DataFrame]]:
     """The fit, and each participant's events with posterior-mean latent variables added."""
     sample = arrange(events, rules, model, series)
-    sizes = Units.of(model, chain(*sample.learners.values())).sizes
-    density = Density(model, len(events), len(sample.conditions), frozenset(series or ()), sizes)
+    density = density_of(sample, model)
     draws = draw(density, sample, rules.sampling, spread)
     converged, record, names = draws.diagnostics["converged"], model_record(model), list(events)
     for name, scale in zip(model.free, density.scales, strict=True):

@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from latentbold.behaviour.hierarchical.observations import SPANNED_WITHIN, Observations, padded
+from latentbold.behaviour.hierarchical.observations import Observations, padded
 from latentbold.behaviour.hierarchical.signals import Signal, TermRows
 from latentbold.errors import InputError
+from latentbold.glm.subspace import RANK_TOLERANCE
 
 
 @jax.tree_util.register_dataclass
@@ -113,7 +114,7 @@ def measured(
     mixed = fixed @ mixing
     for at, name in enumerate(signal.fixed_terms):
         raw = np.linalg.norm(fixed[:, :, at])
-        if np.linalg.norm(mixed[:, :, at]) < SPANNED_WITHIN**2 * raw:
+        if np.linalg.norm(mixed[:, :, at]) < RANK_TOLERANCE * raw:
             raise InputError(
                 f"the term '{name}' never varies within a run, so it cannot be told from the "
                 "run's mean response. Remove it, and test it as a contrast of a GLM."

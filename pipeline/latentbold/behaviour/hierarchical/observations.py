@@ -21,7 +21,8 @@ from latentbold.tables import row_place
 
 # Of log(1 + the variance between trials / that of one trial's measurement).
 MOST_LOG_VARIABILITY = 12
-SPANNED_WITHIN = 1e-3
+# A modulator counts as a term if the terms leave only this share of its length.
+SPANNED_WITHIN = 0.3
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ class Sample:
     conditions: list[tuple[str, ...]]
     """The combinations of `by` and `parameters_by` that anyone has."""
     signals: tuple[Signal, ...]
+    in_series: frozenset[str]
     terms: dict[str, list[TermRows]]
     """By signal, for each participant; so is `observations`."""
     observations: dict[str, list[Observations]]
@@ -135,7 +136,7 @@ def arrange(
             f"`by` and `parameters_by` make {len(conditions)} conditions, and a hierarchical fit "
             f"takes {MOST_CONDITIONS}. To restart the learner with each block, use `reset`."
         )
-    return Sample(tables, learners, conditions, signals, terms, observations)
+    return Sample(tables, learners, conditions, signals, frozenset(series), terms, observations)
 
 
 def check_model(model: Model, n_participants: int) -> None:

@@ -244,7 +244,8 @@ def _methods(results: Results) -> Iterator[Method]:
             "without terms had an amplitude of its own. Responses were in units of one trial's SD.",
             choice.joint
             and "Coefficients had Normal(0, 1) means and HalfNormal(0.5) SDs across participants, "
-            "and the noise's SD was HalfNormal(1).",
+            "divided by the term's order of magnitude if its size lay outside 0.1 to 10. The "
+            "noise's SD was HalfNormal(1).",
         )
         yield Method(heading, text)
 
