@@ -99,6 +99,13 @@ def test_unclear_times_are_refused_until_their_file_is_excluded(bids, times, mes
     assert learnt(bids, exclude={"files": "*_scans.tsv"}) == names
 
 
+def test_a_misspelt_column_of_times_is_not_passed_over(bids):
+    bids.events("sub-1_task-a")
+    bids.table("sub-1/sub-1_scans.tsv", ("filename", "Acq Time"), ("anat/T1w.nii", "10:00"))
+    with pytest.raises(InputError, match="Name it acq_time"):
+        bids.cohort()
+
+
 def test_one_learner_spans_tasks_in_the_listed_order_unless_times_differ(bids):
     names = [f"task-{task}_run-{run}" for task in ("learn", "back") for run in (1, 2)]
     bids.events(*(f"sub-{who}_{name}" for who in (1, 2) for name in names))

@@ -106,6 +106,9 @@ def _read(path: Path, key: str) -> tuple[pd.DataFrame, pd.Series, dict[int, str 
     table = read_table(path, text=[key, ACQ_TIME])
     with located(path):
         names = column(table, key)
+    for name in table.columns:
+        if name.casefold() != ACQ_TIME and re.fullmatch(r"acq[\W_]*time", name, re.IGNORECASE):
+            raise InputError(f"{path} has a column '{name}'. Name it {ACQ_TIME}, as BIDS does.")
     if names.isna().any():
         raise InputError(f"{path}, line {names.isna().idxmax()} has no {key}. Fill it in.")
     times = column(table, ACQ_TIME).dropna().to_dict() if has_column(table, ACQ_TIME) else {}

@@ -83,7 +83,8 @@ def _repetition_time(sidecar: dict[str, Any]) -> float:
     tr = sidecar["RepetitionTime"]
     if not (_is_number(tr) and 0 < tr <= LONGEST_TR_S):
         raise InputError(
-            f"RepetitionTime is {tr!r}. It must be a number of seconds, not milliseconds."
+            f"RepetitionTime is {tr!r}. It must be a number of seconds, not milliseconds, and "
+            "without quotes."
         )
     return float(tr)
 
