@@ -34,11 +34,10 @@ class TrialwiseJobs:
         rois = rois_needed(course.rois, study.rois)
         selecting = glms_behind(rois, study.glms)
         inputs = {who: imaging.design_inputs(course.glm, who) for who in runs}
-        alone = {"events": {course.event: glm.events[course.event]}, "contrasts": {}, "ppi": None}
         arguments = {
             "name": name,
             "course": course,
-            "glm": glm.model_copy(update=alone),
+            "glm": glm.model_copy(update={"contrasts": {}, "ppi": None}),
             "task": imaging.tasks[course.glm],
             "settings": study.first_level,
             "runs": runs,
@@ -46,6 +45,7 @@ class TrialwiseJobs:
             "rois": rois,
             "selecting": imaging.described(selecting),
             "permutations": study.group.permutations,
+            "correct_skew": study.group.correct_skew,
         }
         after: list[Path] = [path for _, paths in inputs.values() for path in paths]
         after += [path for who in runs for path in imaging.prepared(course.glm, who)]

@@ -1,22 +1,24 @@
-"""Effect-size time courses: a region's signal around an event, regressed across trials."""
+"""Effect-size time courses: how a region's signal depends on an event, moment by moment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import CubicSpline
 
+from latentbold.dataset.scan import FEWEST_VOLUMES
 from latentbold.errors import InputError, listing, located
 from latentbold.expressions import numbers
 from latentbold.glm.group.design import build_design
 from latentbold.glm.group.permutation import Correction, permutation_test
-from latentbold.glm.subspace import Subspace
+from latentbold.glm.noise import noise_of
+from latentbold.glm.subspace import FEWEST_DOF, Subspace
+from latentbold.roi.deconvolution import Deconvolution, Sampling, Train
+from latentbold.roi.epochs import effect_sizes, epochs
 from latentbold.seeds import seed_from
+from latentbold.study.first_level import FirstLevel
 from latentbold.study.group import ALPHA, WHOLE_BRAIN, Group, Hypothesis
-from latentbold.study.time_courses import MEAN, Window
+from latentbold.study.time_courses import MEAN, Method, Window
 from latentbold.tables import column, labels
-
-FEWEST_SPARE_TRIALS = 2
 
 
 def time_points(window: Window) -> np.ndarray:
@@ -25,50 +27,17 @@ def time_points(window: Window) -> np.ndarray:
     return (first + window.step * steps).round(9)
 
 
-def epochs(
-    series: np.ndarray, times: np.ndarray, onsets: np.ndarray, lags: np.ndarray
-) -> np.ndarray:
-    """One run's z-scored series at each onset plus each lag, shape (trials, lags), by cubic spline.
-
-    A trial whose window reaches beyond the run is NaN throughout.
-    """
-    standard = (series - series.mean()) / (series.std() or np.nan)
-    if not np.isfinite(standard).all():
-        return np.full((len(onsets), len(lags)), np.nan)
-    cut = CubicSpline(times, standard, extrapolate=False)(onsets[:, None] + lags)
-    return np.where(np.isnan(cut).any(axis=1, keepdims=True), np.nan, cut)
-
-
-def effect_sizes(cut: np.ndarray, predictors: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """Regress the epochs on all predictors at once, at each lag.
-
-    Returns a row for the mean response, in SDs of the run's series, and one of standardised
-    coefficients for each predictor; then the number of complete trials. A predictor that these
-    trials cannot tell from the others has no row.
-    """
-    complete = ~np.isnan(cut).any(axis=1) & predictors.notna().all(axis=1).to_numpy()
-    values = predictors[complete]
-    values = values.loc[:, values.nunique() > 1]
-    design = ((values - values.mean()) / values.std()).assign(**{MEAN: 1.0})
-    if len(design) < design.shape[1] + FEWEST_SPARE_TRIALS:
-        return pd.DataFrame(columns=range(cut.shape[1]), dtype=float), len(design)
-    space = Subspace(design.to_numpy(float))
-    projected, spread = space.basis.T @ cut[complete], cut[complete].std(axis=0, ddof=1)
-    rows = {
-        name: space.on_basis(unit) @ projected / (1 if name == MEAN else spread)
-        for name, unit in zip(design, np.eye(design.shape[1]), strict=True)
-        if space.estimable(unit)
-    }
-    return pd.DataFrame(rows).T, len(design)
-
-
 def across_participants(
-    effects: np.ndarray, permutations: int, seed: int, inflation: float = 1.0
+    effects: np.ndarray,
+    permutations: int,
+    seed: int,
+    inflation: float = 1.0,
+    correct_skew: bool = True,
 ) -> pd.DataFrame:
     """The mean of (participants, lags), with p-values and a 95% band that hold over all lags.
 
     Both come from the largest |t| at any lag under sign flips, so the band excludes zero exactly
-    where p ≤ 0.05. `inflation` multiplies the standard error.
+    where p ≤ 0.05. Skew widens it on one side. `inflation` multiplies the standard error.
     """
     n, mean = len(effects), effects.mean(axis=0)
     table = pd.DataFrame({"n": n, "estimate": mean})
@@ -79,7 +48,8 @@ def across_participants(
     table["t"] = mean / error
     if permutations:
         design = build_design(Hypothesis(), pd.DataFrame(index=list(map(str, range(n)))))
-        line, settings = np.ones((effects.shape[1], 1, 1), bool), Group(permutations=permutations)
+        line = np.ones((effects.shape[1], 1, 1), bool)
+        settings = Group(permutations=permutations, correct_skew=correct_skew)
         inference = permutation_test(effects.astype(np.float32), line, design, settings, seed=seed)
         peak = inference.searches[WHOLE_BRAIN].corrections["peak"]
         below, above = inference.skew.needed(peak.threshold(ALPHA)) * error
@@ -100,14 +70,18 @@ def time_courses(
     participant: str = "participant_id",
     window: tuple[float, float] = (-2, 16),
     step: float = 0.25,
+    method: Method = "deconvolution",
+    other_events: Mapping[str, Sequence[str]] | None = None,
+    high_pass_s: float = 128,
     permutations: int = 5000,
+    correct_skew: bool = True,
 ) -> pd.DataFrame:
     """Effect-size time courses from ROI series that were extracted elsewhere.
 
     Parameters
     ----------
     signal : DataFrame
-        One row per participant and volume, for one run each, already free of drift and confounds.
+        One row per participant and volume, for one run each, already free of confounds.
     events : DataFrame
         One row per participant and trial.
     roi, time : str
@@ -120,19 +94,31 @@ def time_courses(
         The column that names the participant in both tables.
     window, step
         The first and last second after the onset, and the seconds between time points.
-    permutations : int
-        Sign flips for the correction over time points.
+    method : {"deconvolution", "epochs"}
+        Fit all trials together, or regress across trials at each time point.
+    other_events : mapping
+        For deconvolution: the onset of each other event of a trial, and its predictors, as in
+        `{"feedback_onset": ["reward"]}`.
+    high_pass_s : float
+        For deconvolution: drift slower than this many seconds is modelled; 0 for none. If the
+        series were filtered, give their cutoff. For epochs, remove the drift beforehand.
+    permutations, correct_skew
+        The sign flips for the correction over time points, and whether it allows for skew.
 
     Returns
     -------
     DataFrame
         predictor (`mean` for the mean response), time, n, estimate, se, t, ci_low, ci_high,
-        p_corrected, and `left_out`: participants without a series or enough complete trials.
+        p_corrected, and `left_out`: participants without a series or enough trials, or whose
+        timing cannot tell the curve from another. An estimate is in SDs of the series for each SD
+        of the predictor; with epochs, it is a standardised coefficient across trials.
     """
-    lags = time_points(Window(window=window, step=step))
-    names = [predictors] if isinstance(predictors, str) else list(predictors)
+    settings = Window.model_validate({"window": window, "step": step, "method": method})
+    lags, names = time_points(settings), _listed(predictors)
     if MEAN in names:
         raise InputError(f"'{MEAN}' stands for the mean response. Rename that predictor.")
+    if other_events and settings.method == "epochs":
+        raise InputError("regression on epochs cannot model other_events. Remove one of the two.")
     runs = dict(list(signal.groupby(labels(column(signal, participant)))))
     effects = {}
     for name, trials in events.groupby(labels(column(events, participant))):
@@ -143,34 +129,79 @@ def time_courses(
                 raise InputError(
                     f"'{time}' must rise from row to row. Give one run each, in order."
                 )
-            values = pd.DataFrame({x: numbers(x, trials) for x in names}, index=trials.index)
-            onsets = numbers(onset, trials).to_numpy()
-        cut = (
-            epochs(series, times, onsets, lags)
-            if len(rows) > 1
-            else np.full((len(trials), len(lags)), np.nan)
-        )
-        effects[str(name)] = effect_sizes(cut, values)[0]
-    courses = group_courses(effects, [MEAN, *names], lags, permutations, seed_from(roi))
-    require_participants(courses)
+            own = _timed(onset, names, trials)
+            others = [_timed(x, _listed(xs), trials) for x, xs in (other_events or {}).items()]
+            if len(rows) < FEWEST_VOLUMES or not series.std() > 0:
+                effects[str(name)] = pd.DataFrame()
+            elif settings.method == "epochs":
+                cut = epochs(series, times, own.index.to_numpy(), lags)
+                effects[str(name)] = effect_sizes(cut, own)[0]
+            else:
+                effects[str(name)] = _deconvolved(series, times, own, others, lags, high_pass_s)
+    group = Group(permutations=permutations, correct_skew=correct_skew)
+    courses = group_courses(effects, [MEAN, *names], lags, group, seed_from(roi))
+    require_participants(courses, settings.method)
     return courses
+
+
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _timed(onset: str, predictors: list[str], trials: pd.DataFrame) -> pd.DataFrame:
+    """The predictors, indexed by onset. A row without one does not hold this event."""
+    values = pd.DataFrame({x: numbers(x, trials) for x in predictors}, index=trials.index)
+    onsets = numbers(onset, trials)
+    return values.set_axis(onsets)[onsets.notna().to_numpy()]
+
+
+def _deconvolved(
+    series: np.ndarray,
+    times: np.ndarray,
+    own: pd.DataFrame,
+    others: list[pd.DataFrame],
+    lags: np.ndarray,
+    high_pass_s: float,
+) -> pd.DataFrame:
+    from nilearn.signal import create_cosine_drift  # slow to import
+
+    def trains(values: pd.DataFrame, prefix: str) -> list[Train]:
+        onsets, standard = values.index.to_numpy(), (values - values.mean()) / values.std()
+        amplitudes = standard.loc[:, values.nunique() > 1].fillna(0).assign(**{MEAN: 1.0})
+        return [
+            Train(f"{prefix}{name}", "run", onsets, 0 * onsets, each.to_numpy())
+            for name, each in amplitudes.items()
+        ]
+
+    drift = create_cosine_drift(1 / high_pass_s if high_pass_s else 0, times)
+    run = Sampling(times, Subspace(drift))
+    around = [x for number, values in enumerate(others) for x in trains(values, f"{number}.")]
+    model = Deconvolution(trains(own, ""), around, {"run": run}, lags)
+    if model.space.dof < FEWEST_DOF:
+        return pd.DataFrame()
+    standard = series / run.nuisance.residuals(series).std()
+    noise = noise_of(standard, model.space, run.tr, FirstLevel().noise_model)
+    return pd.DataFrame(model.curves({"run": standard}, {"run": noise})).T
 
 
 def group_courses(
     effects: dict[str, pd.DataFrame],
     predictors: Sequence[str],
     lags: np.ndarray,
-    permutations: int,
+    settings: Group,
     seed: int,
     inflation: float = 1.0,
 ) -> pd.DataFrame:
-    """`across_participants` for each predictor, from each participant's `effect_sizes`."""
+    """`across_participants` for each predictor. `effects` has a row a predictor, by participant."""
     tables = []
     for predictor in predictors:
         rows = {who: own.loc[predictor] for who, own in effects.items() if predictor in own.index}
         absent = listing((who for who in effects if who not in rows), len(effects))
+        curves = np.array(list(rows.values()))
         table = (
-            across_participants(np.array(list(rows.values())), permutations, seed, inflation)
+            across_participants(
+                curves, settings.permutations, seed, inflation, settings.correct_skew
+            )
             if rows
             else pd.DataFrame({"n": np.zeros(len(lags), int)})
         )
@@ -180,9 +211,16 @@ def group_courses(
     return pd.concat(tables, ignore_index=True)
 
 
-def require_participants(courses: pd.DataFrame) -> None:
-    if not courses["n"].any():
-        raise InputError(
-            "no participant has a series and enough trials whose window lies inside their run. "
-            "Check the ROI, and that the times and the window are in seconds."
+def require_participants(courses: pd.DataFrame, method: Method) -> None:
+    if courses["n"].any():
+        return
+    message = (
+        "no participant has a series and enough trials whose window lies inside their run. "
+        "Check the ROI, and that the times and the window are in seconds."
+    )
+    if method == "deconvolution":
+        message += (
+            " Deconvolution also needs gaps between events that vary, and more volumes than "
+            "curves' coefficients; `method: epochs` does not."
         )
+    raise InputError(message)

@@ -7,18 +7,17 @@ import numpy as np
 import pandas as pd
 
 from latentbold import layout
+from latentbold.dataset.prepared import PERCENT
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource
 from latentbold.errors import located
 from latentbold.expressions import numbers
 from latentbold.glm.design import build_designs
 from latentbold.glm.group.effects import Effects, FirstLevel
-from latentbold.glm.trials import MISSED, Regressor, Trials, regressor_name
 from latentbold.progress import tracked
 from latentbold.roi.definitions import Regions, inflation_note
+from latentbold.roi.event_curves import deconvolved, on_epochs, unit_of
 from latentbold.roi.time_courses import (
-    effect_sizes,
-    epochs,
     group_courses,
     require_participants,
     time_points,
@@ -28,6 +27,7 @@ from latentbold.stages.images import Images, read_images
 from latentbold.stages.regressors import read_trials
 from latentbold.study import first_level
 from latentbold.study.glms import Glm
+from latentbold.study.group import Group
 from latentbold.study.rois import Roi, parts_of
 from latentbold.study.time_courses import MEAN, TimeCourse
 from latentbold.tables import write_table
@@ -37,7 +37,8 @@ EFFECTS = KEYS | {
     "predictor": "A modulator, or mean for the average response.",
     "time": "Seconds from the onset.",
     "participant_id": "The participant.",
-    "estimate": "The standardised coefficient across trials; for mean, SDs of the run's series.",
+    "estimate": "The effect on the region's signal.",
+    "unit": "The estimate's unit.",
 }
 COURSES = {key: text for key, text in EFFECTS.items() if key != "participant_id"} | {
     "n": "Participants.",
@@ -46,13 +47,14 @@ COURSES = {key: text for key, text in EFFECTS.items() if key != "participant_id"
     "ci_low": "Lower edge of a 95% band that holds at all time points together.",
     "ci_high": "Its upper edge.",
     "p_corrected": "Two-sided, corrected over this curve's time points by sign flips.",
-    "left_out": "Participants without the region, the condition or enough trials.",
+    "left_out": "Participants without the region, the condition or enough trials, or whose timing "
+    "cannot tell this curve from another.",
     "notes": "Why a statistic is withheld or adjusted.",
 }
 TRIALS = KEYS | {
     "participant_id": "The participant.",
     "n_trials": "Their answered trials.",
-    "n_used": "Those with a signal throughout the window.",
+    "n_used": "Those that were fitted; for epochs, those with a signal throughout the window.",
 }
 
 
@@ -68,35 +70,41 @@ def run(
     rois: dict[str, Roi],
     selecting: dict[str, FirstLevel],
     permutations: int,
+    correct_skew: bool,
 ) -> None:
-    """`glm` holds the one event. `selecting` describes the GLMs that any ROI was selected from."""
+    """`selecting` describes the GLMs that any ROI was selected from."""
     regions, lags = Regions(rois, Effects(selecting)), time_points(course)
     effects: dict[tuple[str, str], dict[str, pd.DataFrame]] = defaultdict(dict)
-    counts = []
+    counts, in_percent = [], True
     for who in tracked(runs, f"Time courses of {name}", len(runs)):
         with located(f"{who}, time_courses.{name}"):
             trials, scans = read_trials(who, glm, settings, runs[who], events[who])
             designs = build_designs(trials, scans, glm, settings)
-            signals = _signals(who, read_images(runs[who], settings.smoothing_fwhm), regions)
-        times = {scan.name: scan.times for scan in scans}
-        for roi in course.rois:
-            series = {d.scan.name: d.nuisance.residuals(signals[d.scan.name][roi]) for d in designs}
-            for condition, (mains, values) in _conditions(trials, course.event).items():
-                cut = [epochs(series[r.run], times[r.run], r.onsets, lags) for r in mains]
-                effects[roi, condition][who], used = effect_sizes(np.concatenate(cut), values)
-                counts.append((roi, condition, who, len(values), used))
+            images = read_images(runs[who], settings.smoothing_fwhm)
+            in_percent &= all(each.units == PERCENT for each in images.runs.values())
+            signals = _signals(who, images, regions)
+            series = {roi: {x: signals[x][roi] for x in signals} for roi in course.rois}
+            given = series, trials.regressors, course.event, designs, lags
+            if course.method == "epochs":
+                found = on_epochs(*given)
+            else:
+                found = deconvolved(*given, settings.noise_model)
+            for roi, condition, own_effects, n_trials, n_used in found:
+                effects[roi, condition][who] = own_effects
+                counts.append((roi, condition, who, n_trials, n_used))
 
     predictors = [MEAN, *(modulator for modulator, _ in glm.events[course.event].named_modulators)]
+    flips = Group(permutations=permutations, correct_skew=correct_skew)
     courses, individual = [], []
     for (roi, condition), own in effects.items():
         everyone = {who: own.get(who, pd.DataFrame()) for who in runs}
         circular, seed = regions.circularity(roi, task), seed_from(name, roi, condition)
         if circular:
-            table = group_courses(everyone, predictors, lags, 0, seed)
+            table = group_courses(everyone, predictors, lags, Group(permutations=0), seed)
             table = table.assign(se=np.nan, t=np.nan, notes=circular)
         else:
             inflation = regions.inflation(roi, task)
-            table = group_courses(everyone, predictors, lags, permutations, seed, inflation)
+            table = group_courses(everyone, predictors, lags, flips, seed, inflation)
             table = table.assign(notes=inflation_note(inflation))
         courses.append(table.assign(roi=roi, condition=condition))
         wide = pd.concat(own, names=["participant_id", "predictor"]).set_axis(lags, axis=1)
@@ -105,10 +113,15 @@ def run(
     group = pd.concat([pd.DataFrame(), *courses]).reindex(columns=[*COURSES])
     for roi in course.rois:
         with located(f"time_courses.{name}, in {roi}"):
-            require_participants(group[group["roi"] == roi])
+            require_participants(group[group["roi"] == roi], course.method)
     folder = layout.analysis_dir("timecourse", name)
-    write_table(folder / "group.tsv", group, COURSES)
-    write_table(folder / "participants.tsv", pd.concat(individual)[[*EFFECTS]], EFFECTS)
+    units = {x: unit_of(course.method, x, in_percent) for x in predictors}
+    for file, table, columns in [
+        ("group.tsv", group, COURSES),
+        ("participants.tsv", pd.concat(individual), EFFECTS),
+    ]:
+        table = table.assign(unit=table["predictor"].map(units))
+        write_table(folder / file, table[[*columns]], columns)
     write_table(folder / "trials.tsv", pd.DataFrame(counts, columns=[*TRIALS]), TRIALS)
 
 
@@ -125,15 +138,3 @@ def _signals(who: str, images: Images, regions: Regions) -> dict[str, dict[str, 
             for run, own in signals.items():
                 own[name] = images.runs[run].within(voxels).sum(axis=1) / (voxels.sum() or np.nan)
     return signals
-
-
-def _conditions(trials: Trials, event: str) -> dict[str, tuple[list[Regressor], pd.DataFrame]]:
-    """For each level, its trials in each run, and their modulators as the GLM centres them."""
-    mains, values = defaultdict(list), defaultdict(list)
-    for main in trials.regressors:
-        if main.kind == "main" and main.name != regressor_name(event, MISSED):
-            own = (r for r in trials.regressors if (r.run, r.condition) == (main.run, main.name))
-            columns = {r.modulator: r.amplitudes for r in own if r.kind == "modulator"}
-            mains[main.name].append(main)
-            values[main.name].append(pd.DataFrame(columns, index=range(len(main.onsets))))
-    return {name: (mains[name], pd.concat(values[name], ignore_index=True)) for name in mains}

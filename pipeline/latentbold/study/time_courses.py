@@ -1,17 +1,19 @@
 """The `time_courses` section: effect sizes over time, in ROIs, around an event."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from latentbold.errors import InputError, match_name
 from latentbold.study.glms import Glm
 from latentbold.study.rois import Roi
-from latentbold.study.section import OneOrMore, Section
+from latentbold.study.section import AnyCase, OneOrMore, Section
 
 MEAN = "mean"
 MOST_TIME_POINTS = 2000
+
+Method = Literal["deconvolution", "epochs"]
 
 
 class Window(Section):
@@ -19,6 +21,11 @@ class Window(Section):
         (-2, 16), description="The [first, last] second, counted from the event's onset."
     )
     step: float = Field(0.25, gt=0, description="Seconds between time points.")
+    method: Annotated[Method, AnyCase] = Field(
+        "deconvolution",
+        description="deconvolution fits all trials and events together. epochs regresses across "
+        "trials at each time point, as Behrens et al. did, so neighbouring trials show in it.",
+    )
 
     @model_validator(mode="after")
     def _has_points(self) -> Self:
@@ -32,9 +39,9 @@ class Window(Section):
 
 
 class TimeCourse(Window):
-    """The signal at each moment around an event, regressed across trials on its modulators."""
+    """The effect of an event and of its modulators on the signal, at each moment around it."""
 
-    glm: str = Field(description="The GLM that defines the event.")
+    glm: str = Field(description="The GLM that defines the event and those around it.")
     event: str = Field(description="The event, whose onsets, levels and modulators are used.")
     rois: OneOrMore[str] = Field([], description="The regions. Default: every ROI.")
 

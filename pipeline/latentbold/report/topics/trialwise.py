@@ -1,5 +1,6 @@
 """Regressions across trials: weights on choices, and effect-size time courses in ROIs."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -27,6 +28,18 @@ from latentbold.study.group import ALPHA
 from latentbold.study.time_courses import MEAN
 
 REGRESSIONS, COURSES = "Regressions of choices", "Time courses"
+COURSE_METHODS = {
+    "deconvolution": "the response to each of the GLM's events and modulators was modelled as a "
+    "cubic spline of the time since onset. All were fitted together to each ROI's mean series, "
+    "with the confounds, drift and noise model of the first level.",
+    "epochs": "each ROI's mean series was cleared of confounds and drift, z-scored within run, and "
+    "interpolated around each event with cubic splines. At each time point it was regressed across "
+    "trials on all the event's modulators together.",
+}
+COURSE_CAPTIONS = {
+    "deconvolution": "with all trials and events fitted together",
+    "epochs": "by regression on epochs, in which neighbouring trials and events also show",
+}
 
 
 def parts(results: Results) -> Iterator[Part]:
@@ -41,15 +54,27 @@ def parts(results: Results) -> Iterator[Part]:
     for name in results.study.time_courses:
         yield from _time_course(results, name)
     if results.study.time_courses:
-        text = sentences(
-            "For time courses, each ROI's mean series was cleared of confounds and drift, z-scored "
-            "within run, and interpolated around each event with cubic splines. At each time "
-            "point it was regressed across trials on all the event's modulators together.",
-            results.study.group.permutations
-            and "Group means were corrected over time points by the largest absolute t under sign "
-            "flips, which also gives their simultaneous 95% bands.",
-        )
-        yield Method(COURSES, text)
+        yield Method(COURSES, _course_methods(results))
+
+
+def _course_methods(results: Results) -> str:
+    study, names = results.study, defaultdict(list)
+    for name, course in study.time_courses.items():
+        names[course.method].append(name)
+    return sentences(
+        *(
+            f"For time courses ({joined(own)}), {COURSE_METHODS[method]}"
+            for method, own in names.items()
+        ),
+        "Wherever the GLM modelled response time at the event, the curves were adjusted for it.",
+        study.group.permutations
+        and "Group means were corrected over time points by the largest absolute t under sign "
+        "flips, which also gives their simultaneous 95% bands.",
+        study.group.permutations
+        and study.group.correct_skew
+        and "Where skew across participants favoured the observed t, it was first reduced by "
+        "Hall's (1992) transformation.",
+    )
 
 
 def _line(label: str, x: str, rows: pd.DataFrame, band: bool) -> Line:
@@ -102,20 +127,23 @@ def _weights(test: Row, fitted: pd.DataFrame) -> Strip:
 def _time_course(results: Results, name: str) -> Iterator[Part]:
     folder = layout.analysis_dir("timecourse", name)
     rows = results.table(folder / "group.tsv", ["condition"])
+    how = COURSE_CAPTIONS[results.study.time_courses[name].method]
     shown, link = rows[rows["n"] > 0], Link(ROIS, COURSES)
     for condition, own in shown.groupby("condition", sort=False):
         effects = own[own["predictor"] != MEAN] if own["predictor"].nunique() > 1 else own
         panels = [(str(roi), _curves(each)) for roi, each in effects.groupby("roi", sort=False)]
         caption = sentences(
-            f"{name}: effects around {condition}, as standardised coefficients across trials.",
+            f"{name}: effects around {condition}, {how}.",
             effects["ci_low"].notna().any() and "The 95% bands hold at all times together.",
             *effects["notes"].dropna().unique(),
         )
+        unit = effects["unit"].iloc[0]
         for batch in in_batches(panels):
-            draw = partial(lines, dict(batch), f"Seconds from {condition}", "Effect size", 0)
+            draw = partial(lines, dict(batch), f"Seconds from {condition}", unit, 0)
             yield Section(ROIS, COURSES, [Figure(f"time-course-{name}-{condition}", caption, draw)])
     columns = {"roi": "Region", "condition": "Event", "predictor": "Predictor", "n": "n"}
-    columns |= {"time": "Peak (s)", "estimate": "Effect", "t": "t", "p_corrected": "Corrected p"}
+    columns |= {"time": "Peak (s)", "estimate": "Effect", "unit": "Unit", "t": "t"}
+    columns |= {"p_corrected": "Corrected p"}
     columns |= {"significant": f"Seconds with p ≤ {ALPHA}", "left_out": "Left out"}
     caption = (
         f"{name}: each curve's strongest point. The p-values are corrected over time, but not over "
@@ -127,7 +155,11 @@ def _time_course(results: Results, name: str) -> Iterator[Part]:
     table = Table(f"time-course-{name}", caption, peaks, columns, folder / "group.tsv")
     yield Section(ROIS, "Peaks of the time courses", [table], folded=True)
     if len(partial_curves := rows.dropna(subset="left_out")):
-        text = f"The time course {name} leaves participants out in {some(partial_curves['roi'])}."
+        text = (
+            f"The time course {name} leaves participants out in {some(partial_curves['roi'])}, "
+            f"for {some(partial_curves['predictor'])}: they lack the region or enough trials, or "
+            "their timing cannot tell one curve from another."
+        )
         yield Attention(Severity.NOTE, text, link)
     trials = results.table(folder / "trials.tsv").groupby("roi")[["n_trials", "n_used"]].sum()
     if unused := int((trials["n_trials"] - trials["n_used"]).min()):
