@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
+from statsmodels.robust.norms import TukeyBiweight
 
 from latentbold.behaviour.across_participants import check_test, run_test
 from latentbold.study.analyses import BehaviourTest
@@ -72,6 +73,13 @@ def test_a_robust_slope_solves_the_bisquare_equations_and_names_outliers(rng):
     assert result(table, outcome="y_b", design="y_a")["estimate"] < 0
 
 
+def test_a_robust_slope_has_statsmodels_standard_error(rng):
+    table = sample(rng)
+    expected = smf.rlm("y_b ~ y_a", table, M=TukeyBiweight()).fit(tol=1e-12, maxiter=500)
+    found = result(table, outcome="y_b", design="y_a", method="robust")
+    assert [found["t"], found["df"]] == pytest.approx([expected.tvalues.y_a, 38], rel=1e-5)
+
+
 def test_a_complete_mixed_model_is_a_t_test_on_changes_or_on_means(rng):
     table = sample(rng)
     for contrast, values in {
@@ -90,16 +98,30 @@ def test_a_mixed_model_keeps_those_who_miss_a_level(rng):
     expected = smf.mixedlm("value ~ wave * drug", long.reset_index(), groups="index").fit()
     found, term = result(table, **BY_DRUG, contrast="wave:drug"), "wave[T.y_b]:drug"
     assert found["estimate"] == pytest.approx(expected.params[term], rel=1e-3)
-    assert found["t"] == pytest.approx(expected.tvalues[term], rel=1e-2)
-    assert (found["n"], found["df"]) == (40, 29)
+    assert found["n"] == 40
+    assert 31 - 2 <= found["df"] < 40 - 2
     assert found["left_out"].startswith("sub-0 at b, sub-1 at b")
 
 
-def test_without_differences_between_people_a_mixed_model_is_least_squares(rng):
-    table = sample(rng).assign(y_b=lambda t: t.drug - t.y_a + rng.normal(0, 0.3, 40))
-    long = table.drop(columns="y").melt("drug", var_name="wave")
-    expected = smf.ols("value ~ wave * drug", long).fit().tvalues.iloc[-1]
-    assert result(table, **BY_DRUG, contrast="wave:drug")["t"] == pytest.approx(expected, rel=1e-4)
+def test_unequal_groups_get_welchs_t_on_changes_even_if_levels_correlate_negatively(rng):
+    table = sample(rng).assign(drug=lambda t: 1 * (np.arange(40) < 10))
+    change = (table.y_b - 3 * table.y_a) * (1 + table.drug)
+    expected = stats.ttest_ind(change[:10], change[10:], equal_var=False).statistic
+    found = result(table.assign(y_b=table.y_a + change), **BY_DRUG, contrast="wave:drug")
+    assert found["t"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_two_of_three_levels_get_the_paired_t_test(rng):
+    table = sample(rng).assign(y_c=lambda t: t.y_b + rng.normal(0, 3, 40))
+    found = result(table, outcome="y", within={"wave": [*"abc"]}, design="wave", contrast="c - a")
+    expected = stats.ttest_rel(table.y_c, table.y_a)
+    assert [found["t"], found["p"], found["df"]] == pytest.approx([*expected, 39], rel=1e-4)
+
+
+def test_a_group_of_one_has_no_standard_error(rng):
+    table = sample(rng).assign(drug=1 * (np.arange(40) == 7))
+    with pytest.raises(ValueError, match="too few participants"):
+        result(table, **BY_DRUG, contrast="drug")
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,15 @@ def test_the_true_predictor_wins_on_trials_common_to_all_models(rows, rng):
     assert found.estimate.isna().tolist() == [False, False, True]
 
 
+def test_with_one_design_for_all_it_is_the_t_test_of_participants_slopes(rows, rng):
+    x = stats.zscore(rng.normal(size=24))
+    y = rng.normal(size=(10, 1)) + rng.normal(0.5, 1, (10, 1)) * x + rng.normal(size=(10, 24))
+    rows = rows.assign(doubt=np.tile(x, 10), time=y.ravel())
+    spec = MixedModel(outcome="time", predictors="doubt")
+    (found,) = compare_mixed_models(spec, {"m": rows}).itertuples()
+    assert [found.t, found.p, found.df] == pytest.approx([*stats.ttest_1samp(y @ x, 0), 9], 1e-2)
+
+
 def test_two_participants_are_too_few(rows):
     with pytest.raises(InputError, match="needs 3"):
         compare_mixed_models(SPEC, {"m": rows[:48]})

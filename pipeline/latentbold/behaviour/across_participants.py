@@ -1,19 +1,19 @@
 """Tests on one value per participant, or on one per participant and level of a repeated factor."""
 
-import warnings
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from latentbold.behaviour.small_samples import repeated_measures_test, robust_test
 from latentbold.behaviour.summaries import covariate_name, measured, t_test
 from latentbold.errors import InputError, listing
 from latentbold.expressions import columns_used, sides_of_difference
 from latentbold.glm.group import regression
 from latentbold.glm.group.checks import check_hypothesis
 from latentbold.glm.group.covariates import describe_left_out, with_derived
-from latentbold.glm.group.design import Design, TooFewParticipants, build_design
+from latentbold.glm.group.design import Design, build_design
 from latentbold.study.analyses import BehaviourTest
 
 Row = dict[str, Any]
@@ -32,9 +32,10 @@ def run_test(test: BehaviourTest, covariates: pd.DataFrame) -> Row:
     left_out = dict.fromkeys(outcome.index[outcome.isna()], "no outcome") | design.left_out
     outcome, tested = outcome[design.participants], design.tested
     if test.within:
-        kind, result = "mixed", _mixed(outcome, design, table.loc[outcome.index, PARTICIPANT])
+        whose = table.loc[outcome.index, PARTICIPANT]
+        kind, result = "mixed", repeated_measures_test(outcome, design, whose)
     elif test.method == "robust":
-        kind, (result, outliers) = "robust", _robust(outcome, design)
+        kind, (result, outliers) = "robust", robust_test(outcome, design)
         left_out |= dict.fromkeys(outliers, "outlier, given no weight")
     elif test.method == "wilcoxon":
         kind, tested, result = "Wilcoxon", "median", _signed_ranks(outcome, design)
@@ -114,50 +115,3 @@ def _signed_ranks(values: pd.Series, design: Design) -> Row:
     low, high = stats.quantile_test(values).confidence_interval()
     p = stats.wilcoxon(values, alternative=side).pvalue if values.any() else np.nan
     return {"n": len(values), "estimate": values.median(), "ci_low": low, "ci_high": high, "p": p}
-
-
-def _robust(values: pd.Series, design: Design) -> tuple[Row, pd.Index]:
-    """Tukey's bisquare M-estimate with Huber's standard error, and who has no weight in it."""
-    from statsmodels.robust.norms import TukeyBiweight
-    from statsmodels.robust.robust_linear_model import RLM
-
-    if values.value_counts().max() > len(values) / 2:
-        raise InputError(
-            "over half of the outcomes are equal, so a robust fit would treat all others as "
-            "outliers. Use least_squares."
-        )
-    fit = RLM(values.to_numpy(), design.matrix.to_numpy(), M=TukeyBiweight()).fit(maxiter=500)
-    error = np.sqrt(design.contrast @ fit.bcov_scaled @ design.contrast)
-    result = regression.result(design.contrast @ fit.params, error, design.df, design)
-    return result, values.index[fit.weights == 0]
-
-
-def _mixed(values: pd.Series, design: Design, participants: pd.Series) -> Row:
-    """A random intercept per participant by REML, then generalised least squares.
-
-    Degrees of freedom are split between and within participants, as in a repeated-measures ANOVA,
-    which this equals when nobody lacks a level and the intercepts' variance is positive.
-    """
-    from statsmodels.regression.mixed_linear_model import MixedLM
-
-    within = (design.matrix.groupby(participants).nunique() > 1).any().to_numpy()
-    n = participants.nunique()
-    df_between, df_within = n - (~within).sum(), len(values) - n - within.sum()
-    if min(df_between, df_within) < 1:
-        raise TooFewParticipants("too few participants have several levels for a mixed model.")
-    if not values.std() > 0:
-        return {"n": n, "estimate": design.weights @ values}
-    with warnings.catch_warnings():
-        # They concern a variance of zero, which is a legitimate estimate, or its standard error.
-        warnings.simplefilter("ignore")
-        model = MixedLM(values.to_numpy() / values.std(), design.basis, participants.to_numpy())
-        ratio = model.fit(method="powell", xtol=1e-8, ftol=1e-10).cov_re_unscaled[0, 0]
-    rows = pd.concat([design.matrix, values], axis=1, ignore_index=True)
-    pooling = 1 - (1 + ratio * participants.map(participants.value_counts())) ** -0.5
-    whitened = (rows - rows.groupby(participants).transform("mean").mul(pooling, axis=0)).to_numpy()
-    x, y = whitened[:, :-1], whitened[:, -1]
-    inverse = np.linalg.pinv(x)
-    weights, residuals = design.contrast @ inverse, y - x @ (inverse @ y)
-    error = np.sqrt(weights @ weights * (residuals @ residuals) / design.df)
-    df = df_between if design.contrast[~within].any() else df_within
-    return regression.result(weights @ y, error, df, design) | {"n": n, "r": np.nan}

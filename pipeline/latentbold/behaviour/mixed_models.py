@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from statsmodels.regression.mixed_linear_model import MixedLM
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
@@ -22,6 +23,10 @@ def compare_mixed_models(spec: MixedModel, events: Mapping[str, pd.DataFrame]) -
     each participant, v for each level of `spec.random` within a participant. Predictors are
     standardised over all trials. Every model is fitted to the same trials by maximum likelihood,
     since restricted likelihoods cannot be compared between fixed effects.
+
+    Maximum likelihood understates the variance between participants, so the squared standard error
+    is multiplied by n / df, and the test is a t-test on df = n - 1. If everyone has the same
+    predictors, that is the t-test of the participants' own slopes.
     """
     rows = next(iter(events.values()))
     wanted = selected(spec.where, rows)
@@ -68,13 +73,20 @@ def _fit(shared: pd.DataFrame, predictors: pd.DataFrame) -> pd.DataFrame:
         warnings.simplefilter("ignore", ConvergenceWarning)
         fit = model.fit(reml=False, method=["lbfgs", "powell"])
     terms = [names.get(name) for name in predictors]
+    n = shared["participant"].nunique()
+    # Predictors that are constant within participants compete for the intercepts' n - 1.
+    between = predictors.groupby(shared["participant"]).nunique().max() == 1
+    df = np.where(between, n - 1 - between[varying.columns].sum(), n - 1)
+    estimate = fit.params.reindex(terms).to_numpy()
+    error = fit.bse.reindex(terms).to_numpy() * np.sqrt(n / np.where(df > 0, df, np.nan))
     return pd.DataFrame(
         {
             "predictor": predictors.columns,
-            "estimate": fit.params.reindex(terms).to_numpy(),
-            "se": fit.bse.reindex(terms).to_numpy(),
-            "z": fit.tvalues.reindex(terms).to_numpy(),
-            "p": fit.pvalues.reindex(terms).to_numpy(),
+            "estimate": estimate,
+            "se": error,
+            "t": estimate / error,
+            "df": np.where(np.isnan(error), np.nan, df),
+            "p": 2 * stats.t.sf(np.abs(estimate / error), df),
             "log_likelihood": fit.llf,
             "bic": -2 * fit.llf + (len(fit.params) + 1) * np.log(len(data)),
             "n_trials": len(data),

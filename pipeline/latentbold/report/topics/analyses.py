@@ -103,12 +103,12 @@ def _mixed_model(results: Results, name: str) -> Iterator[Part]:
     source = layout.analysis_dir("mixed", name) / "fits.tsv"
     rows = results.table(source)
     columns = {"model": "Model", "predictor": "Predictor", "estimate": "Effect per SD", "se": "SE"}
-    columns |= {"z": "z", "p": "p", "bic": "BIC", "delta_bic": "ΔBIC", "n_trials": "Trials"}
-    columns |= {"n_left_out": "Rows left out"}
+    columns |= {"t": "t", "df": "df", "p": "p", "bic": "BIC", "delta_bic": "ΔBIC"}
+    columns |= {"n_trials": "Trials", "n_left_out": "Rows left out"}
     failed = some(rows.loc[rows["converged"] == 0, "model"])
     caption = sentences(
         f"{name}: {mixed.outcome}{f' where {mixed.where}' if mixed.where else ''}, predicted from "
-        "each model's latent variables. The Wald p-values are liberal with few participants.",
+        "each model's latent variables.",
         failed and f"The fit did not converge for {failed}.",
     )
     yield Section(BEHAVIOUR, MIXED, [Table(f"mixed-{name}", caption, rows, columns, source)])

@@ -103,7 +103,7 @@ def _model(record: dict[str, Any], method: str) -> str:
 
 def _estimator(test: BehaviourTest) -> str:
     if test.within:
-        return f"mixed model, repeated over {joined(test.within)}"
+        return f"mixed model, repeated over {joined(test.within)}, with Bell and McCaffrey's errors"
     return ESTIMATORS[test.method]
 
 
@@ -132,5 +132,6 @@ def _analyses(analyses: Analyses) -> str:
         mixed
         and "Linear mixed models, with standardised predictors and independent random intercepts "
         "and slopes for participants, were fitted by maximum likelihood and compared by BIC. They "
-        f"regressed {'; '.join(mixed)}.",
+        f"regressed {'; '.join(mixed)}. Fixed effects were tested by t on n − 1 degrees of "
+        "freedom for n participants, with their variance multiplied by n / (n − 1).",
     )
