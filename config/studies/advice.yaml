@@ -86,7 +86,12 @@ rois:                             # placeholders: no coordinate was confirmed ag
   motor: {sphere: [-38, -22, 56], radius: 8}      # a control
 
 time_courses:
-  monitor: {glm: sources, event: monitor, rois: [accSulcus, accGyrus, dmpfc, rightTpj, striatum]}
+  monitor: &course
+    glm: sources
+    event: monitor
+    rois: [accSulcus, accGyrus, dmpfc, rightTpj, striatum]
+    method: epochs                # as the authors did
+  deconvolved: {<<: *course, method: deconvolution}
 
 group:
   tests:

@@ -92,7 +92,13 @@ rois:                             # placeholders: no coordinate was confirmed ag
   motor: {sphere: [-38, -22, 56], radius: 8}      # a control
 
 time_courses:
-  monitor: {glm: controlled, event: monitor, window: [-4, 16], rois: [accSulcus, striatum, motor]}
+  monitor: &course
+    glm: controlled
+    event: monitor
+    window: [-4, 16]
+    rois: [accSulcus, striatum, motor]
+    method: epochs                # as the authors did
+  deconvolved: {<<: *course, method: deconvolution}
 
 group:
   small_volumes: [accSulcus]

@@ -4,8 +4,9 @@ import pytest
 from scipy import ndimage, stats
 
 from latentbold import InputError, read_table, time_courses
+from latentbold.roi.epochs import effect_sizes, epochs
 from latentbold.roi.regions import region_mask
-from latentbold.roi.time_courses import across_participants, effect_sizes, epochs
+from latentbold.roi.time_courses import across_participants
 from latentbold.study.rois import Roi
 
 
@@ -47,6 +48,14 @@ def test_the_band_holds_the_whole_true_curve_in_95_percent_of_samples(rng, heigh
     assert missed <= stats.binom.ppf(0.995, 200, 0.05)
 
 
+def test_skew_widens_the_band_on_one_side_and_p_still_agrees_with_it(rng):
+    effects = np.linspace(-1, 1, 60) + rng.exponential(size=(24, 60)) - 1
+    table = across_participants(effects, 1000, seed=1)
+    above, below = table["ci_high"] - table["estimate"], table["estimate"] - table["ci_low"]
+    assert (above > 1.1 * below).all()
+    assert ((table["ci_low"] * table["ci_high"] > 0) == (table["p_corrected"] <= 0.05)).all()
+
+
 def test_times_in_the_wrong_unit_or_order_are_refused(rng):
     signal = pd.DataFrame(
         {"participant_id": 1, "time": np.arange(100.0), "y": rng.normal(size=100)}
@@ -86,6 +95,7 @@ def test_real_series_show_the_effects_found_independently(reference_data, roi, n
     table = time_courses(
         signal, all_but_last, roi, list(peaks),
         time="volume * 2.51", participant="subject", window=(0, 30), step=0.251, permutations=0,
+        method="epochs",
     )  # fmt: skip
     assert (table["n"] == n).all()
     for predictor in filter(peaks.get, peaks):

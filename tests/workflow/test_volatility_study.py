@@ -40,7 +40,7 @@ def smaller(study):
             "functional": {"contrast": "controlled.volatility", "radius": 10, "leave_one_out": True}
         },
     }
-    study["time_courses"]["monitor"]["rois"] = []
+    study["time_courses"]["monitor"]["rois"] = study["time_courses"]["deconvolved"]["rois"] = []
     study["glms"]["rare"] = {"events": {"late": {"by": "trial > 119 and duration == 3"}}}
     study["time_courses"]["rare"] = {"glm": "rare", "event": "late", "rois": "acc"}
     study |= {"group": {}, "output_dir": "smaller"}
@@ -72,18 +72,32 @@ def results(study_file):
     return plan.study.output_dir
 
 
-def test_the_planted_effect_peaks_a_haemodynamic_delay_after_its_event(results):
-    table = read_table(results / "analyses/timecourse-monitor/group.tsv")
+@pytest.mark.parametrize(
+    ("name", "unit"),
+    [("monitor", "standardised coefficient"), ("deconvolved", "% signal change per SD")],
+)
+def test_the_planted_effect_peaks_a_haemodynamic_delay_after_its_event(results, name, unit):
+    table = read_table(results / f"analyses/timecourse-{name}/group.tsv")
     curves = dict(list(table[table["predictor"] == "volatility"].groupby("roi")))
+    assert set(curves["acc"]["unit"]) == {unit}
     for roi in ("acc", "difference", "found"):
         peak = curves[roi].loc[curves[roi]["estimate"].idxmax()]
         assert 5 <= peak["time"] <= 8
         assert peak["n"] == N
-    assert curves["acc"]["ci_low"].max() > 0
+    assert curves["acc"]["t"].max() > 3
     assert curves["motor"]["estimate"].abs().max() < curves["acc"]["estimate"].max() / 2
     assert curves["picked"][["t", "p_corrected", "ci_low"]].isna().all(axis=None)
     assert "selected from" in curves["picked"]["notes"].iloc[0]
     assert curves["found"]["p_corrected"].notna().all()
+
+
+def test_only_epochs_show_an_effect_of_a_slow_predictor_before_its_event(results):
+    least_p = {}
+    for name in ("monitor", "deconvolved"):
+        table = read_table(results / f"analyses/timecourse-{name}/group.tsv")
+        before = table.query("roi == 'acc' and predictor == 'volatility' and time < 0")
+        least_p[name] = before["p_corrected"].min()
+    assert least_p["monitor"] <= 0.05 < least_p["deconvolved"]
 
 
 def test_a_level_with_too_few_trials_is_listed_and_spares_the_others(results):

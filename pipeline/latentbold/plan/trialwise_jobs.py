@@ -46,6 +46,7 @@ class TrialwiseJobs:
             "selecting": imaging.described(selecting),
             "permutations": study.group.permutations,
             "correct_skew": study.group.correct_skew,
+            "joint_model": imaging.joint_model_of(course.glm),
         }
         after: list[Path] = [path for _, paths in inputs.values() for path in paths]
         after += [path for who in runs for path in imaging.prepared(course.glm, who)]

@@ -15,9 +15,8 @@ from latentbold.errors import InputError
 from latentbold.glm.noise import Noise
 from latentbold.glm.subspace import Subspace
 
-KNOT_SPACING_S = 2.0
-# Onsets may be locked to the volumes, and knots as dense as those could not be told apart.
-LEAST_SPACING_IN_TRS = 1.2
+# Knots this close fit a response to about 1% of its peak. Wider ones ripple before its onset.
+KNOT_SPACING_S, OTHERS_SPACING_S = 1.5, 2.0
 # A response has peaked and fallen this long after its event ends. A slower undershoot follows.
 RESPONSE_S, UNDERSHOOT_S = 14.0, 16.0
 FEWEST_TRIALS = 3
@@ -65,12 +64,13 @@ class Deconvolution:
         runs: Mapping[str, Sampling],
         lags: np.ndarray,
     ) -> None:
-        spacing = max(KNOT_SPACING_S, LEAST_SPACING_IN_TRS * max(run.tr for run in runs.values()))
+        # Knots as close as the lags that are sampled could not be told apart.
+        spacing = max(KNOT_SPACING_S, 1.2 * _resolution(locked, runs))
         longest = max(train.durations.max(initial=0) for train in locked)
         own = _splines(min(lags[0], 0), max(lags[-1], RESPONSE_S + longest), spacing)
         impulses = [_as_impulses(train) for train in [*locked, *_duration_trains(locked)]]
         blocks = _blocks(impulses, own, runs)
-        other_blocks = _blocks(others, _splines(0, RESPONSE_S, spacing), runs)
+        other_blocks = _blocks(others, _splines(0, RESPONSE_S, OTHERS_SPACING_S), runs)
         nuisance = linalg.block_diag(*(run.nuisance.basis for run in runs.values()))
         design = np.hstack([*blocks.values(), *other_blocks.values(), nuisance])
         self.runs, self.space = runs, Subspace(design)
@@ -109,6 +109,14 @@ class Deconvolution:
         return {name: readout @ coefficients for name, readout in self._readouts.items()}
 
 
+def _resolution(trains: Sequence[Train], runs: Mapping[str, Sampling]) -> float:
+    """The widest gap between sampled lags: the TR, if onsets are locked to the volumes."""
+    phases = [(x.onsets - runs[x.run].times[0]) / runs[x.run].tr % 1 for x in trains]
+    ordered = np.sort(np.concatenate(phases))
+    gaps = np.diff(ordered, append=ordered[:1] + 1)
+    return gaps.max(initial=0) * max(run.tr for run in runs.values())
+
+
 def _splines(first: float, last: float, spacing: float) -> BSpline:
     """Cubic B-splines, one a column: fine from first to last, then coarser, then fading to zero."""
     if (last - first) / spacing > MOST_SPLINES:
@@ -116,7 +124,7 @@ def _splines(first: float, last: float, spacing: float) -> BSpline:
             f"the window and the event's duration span {last - first:g} s, and deconvolution "
             f"takes at most {MOST_SPLINES * spacing:g} s. Shorten them, or set `method: epochs`."
         )
-    fine = np.arange(first - 2 * spacing, last + spacing, spacing)
+    fine = spacing * np.arange(np.floor(first / spacing) - 2, np.ceil(last / spacing) + 1)
     coarse = fine[-1] + 2 * spacing * np.arange(1, np.ceil(UNDERSHOOT_S / 2 / spacing) + 1)
     knots = np.pad([*fine, *coarse], 3, mode="edge")
     # The repeated end knots add three splines at each end that do not fade, and are left out.

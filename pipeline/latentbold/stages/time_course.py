@@ -13,7 +13,7 @@ from latentbold.dataset.sample import EventSource
 from latentbold.errors import located
 from latentbold.expressions import numbers
 from latentbold.glm.design import build_designs
-from latentbold.glm.group.effects import Effects, FirstLevel
+from latentbold.glm.group.effects import Effects, FirstLevel, joint_note
 from latentbold.progress import tracked
 from latentbold.roi.definitions import Regions, inflation_note
 from latentbold.roi.event_curves import deconvolved, on_epochs, unit_of
@@ -71,8 +71,12 @@ def run(
     selecting: dict[str, FirstLevel],
     permutations: int,
     correct_skew: bool,
+    joint_model: str | None,
 ) -> None:
-    """`selecting` describes the GLMs that any ROI was selected from."""
+    """`selecting` describes the GLMs that any ROI was selected from.
+
+    `joint_model` is the GLM's model, if that was fitted to these images.
+    """
     regions, lags = Regions(rois, Effects(selecting)), time_points(course)
     effects: dict[tuple[str, str], dict[str, pd.DataFrame]] = defaultdict(dict)
     counts, in_percent = [], True
@@ -98,7 +102,8 @@ def run(
     courses, individual = [], []
     for (roi, condition), own in effects.items():
         everyone = {who: own.get(who, pd.DataFrame()) for who in runs}
-        circular, seed = regions.circularity(roi, task), seed_from(name, roi, condition)
+        circular = joint_note(joint_model) if joint_model else regions.circularity(roi, task)
+        seed = seed_from(name, roi, condition)
         if circular:
             table = group_courses(everyone, predictors, lags, Group(permutations=0), seed)
             table = table.assign(se=np.nan, t=np.nan, notes=circular)
