@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from latentbold.errors import InputError
+from latentbold.plan.session_covariates import session_covariates
+from latentbold.study.group import Hypothesis
 
 GLM = {"events": {"cue": {}}}
 GLMS = {"glms": {"main": GLM}}
@@ -149,6 +151,18 @@ def test_named_columns_of_participants_and_sessions_reach_the_events(bids):
     assert list(bids.rows(events=events)["dose"]) == [30, 30, 31, 0]
     assert np.isnan(bids.rows("sub-2", events=events)["dose"]).all()
     assert "name" not in bids.rows(events=events)
+
+
+def test_a_column_of_sessions_is_a_covariate_if_each_participant_has_one_value(bids):
+    for who in (1, 2):
+        bids.events(f"sub-{who}_ses-1_task-a", f"sub-{who}_ses-2_task-a")
+        rows = [(f"ses-{ses}", 10 * who + ses) for ses in (1, 2)]
+        bids.table(f"sub-{who}/sub-{who}_sessions.tsv", ("session_id", "mood"), *rows)
+    tests = [Hypothesis(design="mood")]
+    with pytest.raises(InputError, match=r"sub-1 has several values \(11, 12\)"):
+        session_covariates(bids.cohort(), tests)
+    found = session_covariates(bids.cohort(entities={"ses": "2"}), tests)
+    assert found == {"mood": {"sub-1": 12, "sub-2": 22}}
 
 
 def test_a_plain_table_takes_columns_from_the_participants_table(bids):

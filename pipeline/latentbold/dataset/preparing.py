@@ -7,11 +7,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from latentbold.dataset.bold_checks import given_mask, require_series
 from latentbold.dataset.images import (
     CHUNK_BYTES,
-    load_map,
     open_image,
-    same_grid,
     save_map,
     volume_chunks,
 )
@@ -35,12 +34,9 @@ def prepare(
     non_steady: Collection[int] = (),
 ) -> None:
     """Write what `load_prepared` reads. The `non_steady` volumes count in no mean or SD."""
+    require_series(bold, len(non_steady))
     image = open_image(bold)
-    if image.ndim != 4:
-        raise InputError(f"{bold} has shape {image.shape}. A 4D time series is needed.")
-    if len(non_steady) >= image.shape[3]:
-        raise InputError(f"every volume of {bold} is marked as non-steady. Exclude this run.")
-    mask = _brain_mask(bold, mask_file)
+    mask = given_mask(bold, mask_file) if mask_file else _bright_voxels(bold)
     smoother = Smoother(mask, image.affine, smoothing_fwhm) if smoothing_fwhm else None
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / SERIES).open("w+b") as store:
@@ -66,21 +62,12 @@ def prepare(
     write_json(folder / SUMMARY, summary | ({"tsnr": tsnr} if units == PERCENT else {}))
 
 
-def _brain_mask(bold: Path, mask_file: Path | None) -> np.ndarray:
-    if mask_file is None:
-        brightness = np.abs(np.nan_to_num(next(volume_chunks(bold)), posinf=0, neginf=0)).mean(0).T
-        head = brightness[brightness >= brightness.mean() / 8]
-        mask = brightness > BACKGROUND * head.mean()
-    else:
-        image, (values, affine) = open_image(bold), load_map(mask_file)
-        if not same_grid(values.shape, affine, image.shape, image.affine):
-            raise InputError(
-                f"{mask_file} is not on the voxel grid of {bold}. Use the mask that was written "
-                "with that image."
-            )
-        mask = values > 0
-    if not mask.any():
-        raise InputError(f"{mask_file or bold} is empty. Preprocess the run again, or exclude it.")
+def _bright_voxels(bold: Path) -> np.ndarray:
+    """A brain mask for an image that came without one."""
+    brightness = np.abs(np.nan_to_num(next(volume_chunks(bold)), posinf=0, neginf=0)).mean(0).T
+    head = brightness[brightness >= brightness.mean() / 8]
+    if not (mask := brightness > BACKGROUND * head.mean()).any():
+        raise InputError(f"{bold} is empty. Preprocess the run again, or exclude it.")
     return np.ascontiguousarray(mask)
 
 

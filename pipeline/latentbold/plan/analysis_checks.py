@@ -12,6 +12,7 @@ from latentbold.errors import InputError, located
 from latentbold.expressions import columns_used
 from latentbold.glm.group.checks import check_group
 from latentbold.plan.inspection import Inspection
+from latentbold.plan.session_covariates import session_covariates
 from latentbold.plan.shrinkage_checks import check_shrinkage
 from latentbold.study.regressions import ChoiceRegression
 from latentbold.tables import stack
@@ -120,6 +121,9 @@ def check_tests(found: Inspection, models_are_sound: bool) -> None:
     if study.group.needs_covariates or study.analyses.tests:
         later += fitted_value_names(found, study.models)
         facts = participant_facts(table, found.cohort.participants) if table else facts
+        tests = [*study.group.tests.values(), *study.analyses.tests.values()]
+        if of_sessions := session_covariates(found.cohort, tests):
+            facts = pd.DataFrame(of_sessions, index=found.cohort.participants).join(facts)
     found.problems += check_group(study.group, study.rois, facts, later)
     for name, test in study.analyses.tests.items():
         with found.collecting(), located(f"analyses.tests.{name}"):

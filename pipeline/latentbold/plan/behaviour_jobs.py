@@ -10,6 +10,7 @@ from latentbold.dataset.sample import EventSource
 from latentbold.plan.cohort import Cohort
 from latentbold.plan.job import Job
 from latentbold.plan.participants import participants_table
+from latentbold.plan.session_covariates import session_covariates
 from latentbold.study.analyses import Summary
 from latentbold.study.behaviour import HIERARCHICAL
 from latentbold.study.group import Hypothesis
@@ -124,6 +125,7 @@ class BehaviourJobs:
             "participants": self.cohort.participants,
             "fitted": self.participants,
             "participants_table": self.participants_table if tests else None,
+            "of_sessions": session_covariates(self.cohort, tests),
             "models": models,
             "summaries": summaries,
             "sources": {n: s for n in summaries if (s := self.summary_source(summaries[n]))},

@@ -46,7 +46,7 @@ class Cohort:
         self.order: list[RunInOrder] = []
         self.source, self.imaged = cache(self._source), cache(self._imaged)
         self.task_named, self._runs = cache(self._task_named), cache(self._find_runs)
-        self._wording = Wording(study)
+        self._wording = Wording.about_events(study)
         self.dataset = None
         if study.bids_dir:
             entities = {str(entity): values for entity, values in study.entities.items()}

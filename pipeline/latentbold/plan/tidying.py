@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -21,16 +21,20 @@ READING_EVENTS = ("events", "behaviour", "analyses", "recovery", "glms", "time_c
 
 
 class Wording:
-    """The words of the keys that read events.
+    """The words of some keys of a study file.
 
-    Only the columns among them join the events, so that nobody's age is copied into results that do
-    not use it, and a new covariate refits no model.
+    Only the columns among them are taken from participants.tsv and sessions.tsv, so that nobody's
+    age is copied into results that do not use it, and a new covariate refits no model.
     """
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, keys: Any) -> None:
+        self._text = "\n".join(_texts(keys))
+
+    @classmethod
+    def about_events(cls, study: Study) -> Self:
         keys = study.model_dump(include={*READING_EVENTS}, exclude_defaults=True)
         keys.get("analyses", {}).pop("tests", None)
-        self._text = "\n".join(_texts(keys))
+        return cls(keys)
 
     def __contains__(self, name: str) -> bool:
         return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._text, re.IGNORECASE))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -29,6 +30,8 @@ class Measures:
     fitted: list[str]
     """Those whose choices were fitted."""
     participants_table: Path | None
+    of_sessions: dict[str, dict[str, Any]]
+    """By column and participant, the values that come from sessions.tsv."""
     models: list[str]
     """The models whose fitted values become covariates."""
     summaries: dict[str, Summary]
@@ -59,8 +62,8 @@ class Measures:
         return stack(rows[own].assign(participant_id=who) for who, own in found.items())
 
     def covariates(self) -> pd.DataFrame:
-        """One row per participant: participants.tsv, then summaries, then fitted values."""
-        parts = [pd.DataFrame(index=self.participants)]
+        """One row per participant: sessions.tsv, participants.tsv, summaries and fitted values."""
+        parts = [pd.DataFrame(self.of_sessions, index=self.participants)]
         if self.participants_table:
             parts.append(participant_facts(self.participants_table, self.participants))
         for name, values in self.summarised.items():
