@@ -79,7 +79,9 @@ def fit_together(
         for signal, (unit, *_) in units.items():
             observed = sample.observations[signal][position]
             each, facts = _scored_signal(signal, observed, found, unit, signal in density.in_series)
-            scored.append((signal, each))
+            # Amplitudes are other data than the series, and must not be ranked against it.
+            explains_series = model.choice.joint[signal].explains_series
+            scored.append((signal if explains_series else f"{signal} amplitudes", each))
             counts = {"n_trials": len(each["row"]), "n_left_out": n_scored - len(each["row"])}
             signals.append({PARTICIPANT: name, "signal": signal} | counts | facts)
         scores += [pd.DataFrame({PARTICIPANT: name, "observed": k} | v) for k, v in scored]
