@@ -18,7 +18,7 @@ KEYS = """\
 A study is one YAML file. Relative paths start at it, keys may be in any letter case, and an unknown
 key is refused. Where a list is expected, one item needs no brackets. `<name>` is a name of your
 choice; those of GLMs, contrasts and tests take letters and digits only. Conditions and columns may
-be [expressions](datasets.md#expressions). `config/config.yaml` is a commented example.
+be [expressions](tables.md#expressions). `config/config.yaml` is a commented example.
 """
 MODELS = """\
 # Model reference

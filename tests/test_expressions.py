@@ -117,3 +117,9 @@ def test_the_longest_sum_allowed_is_right():
 )
 def test_an_expression_has_no_answer_only_where_it_rests_on_a_gap(expression, rows):
     assert np.flatnonzero(reads_missing(expression, TABLE)).tolist() == rows
+
+
+@pytest.mark.parametrize("who", ["3", '"03"', '"sub-3"', '"SUB-03"'])
+def test_a_participant_is_found_however_their_label_is_written(who):
+    table = pd.DataFrame({"participant_id": ["sub-03", "sub-30", "sub-A3"]})
+    assert holds(f"participant_id != {who}", table).tolist() == [False, True, True]

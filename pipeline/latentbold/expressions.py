@@ -219,6 +219,9 @@ class _Evaluation:
         return same if isinstance(op, ast.Eq | ast.In) else ~same
 
     def equal(self, values: pd.Series, node: ast.expr) -> pd.Series:
+        if values.name == "participant_id" and isinstance(node, ast.Constant):
+            wanted = _bare_label(node.value)
+            return values.isin([who for who in values.unique() if _bare_label(who) == wanted])
         if not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
             other = self.value(node)
             if pd.api.types.is_numeric_dtype(other):  # so `0,50` is used as a number
@@ -265,6 +268,11 @@ class _Evaluation:
         distinct, of_row = np.unique(originals(self.table), return_inverse=True)
         values = [self.value(argument).iloc[distinct] for argument in arguments]
         return function(self.table.iloc[distinct], *values).iloc[of_row].set_axis(self.table.index)
+
+
+def _bare_label(participant: object) -> str:
+    """So that 3, "03" and "sub-03" are one person."""
+    return folded(str(participant).casefold().removeprefix("sub-"))
 
 
 def _within_run(name: str, table: pd.DataFrame, values: pd.Series) -> pd.Series:

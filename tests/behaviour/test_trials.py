@@ -100,7 +100,7 @@ def test_bad_trials_are_named(ones, changes, rules, message):
         ({"chosen": ["a", "c"]}, "row 3: chosen is 'c', which was not on offer"),
         ({"chosen": "a", "winner": ["a", None]}, "row 3: winner is n/a"),
         ({"chosen": "a", "item_2": "a"}, "same item twice"),
-        ({"chosen": "a", "feedback": -1}, "not a number from 0 to 1"),
+        ({"chosen": "a", "feedback": -1}, "not one of 0, 1"),
     ],
 )
 def test_bad_pairs_are_named(changes, message):
@@ -190,3 +190,26 @@ def test_a_missed_code_never_counts_as_an_answer_in_an_analysis(summary, refused
     behaviour = Behaviour(models=[HALF], columns={"chosen": "key"}, missed=0)
     problems = list(check_missed_codes(table, behaviour, Analyses(summaries={"a": summary})))
     assert ["values: {0: null}" in problem for problem in problems] == [True] * refused
+
+
+@pytest.mark.parametrize(
+    ("model", "columns", "message"),
+    [
+        ("prospect_theory", {"loss": [-7, 0, 7]}, "row 0: loss is '-7', but positive on other"),
+        ("prospect_theory", {"loss": [-7, 0, -9]}, None),
+        ("prospect_theory", {"loss": [7, 0, 9]}, None),
+        ("volatility_delta", {"outcome": [1, 0.5, 0]}, "outcome is '0.5', not one of 0, 1"),
+        (
+            {"model": "volatility_delta", "free": "volatile_learning_rate"},
+            {"outcome": 1, "volatile": [1, 2, 2]},
+            "volatile is '2', not one of 0, 1",
+        ),
+        ("conformity", {"correct_side": [1, 0, 1]}, "correct_side is '0', not one of -1, 1"),
+    ],
+)
+def test_a_built_in_model_refuses_what_it_would_misread(model, columns, message):
+    answers = dict.fromkeys(["accept", "chose_first", "chose_right"], (0, 1, 1))
+    others = dict.fromkeys(["gain", "magnitude_1", "magnitude_2", "evidence", "opinion"], 1)
+    table = pd.DataFrame(answers | others | {"salience": 0} | columns)
+    problems = check_trials(table, TrialRules(), model)
+    assert [message in problem for problem in problems] == ([True] if message else [])

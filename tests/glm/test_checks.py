@@ -8,6 +8,7 @@ from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError
 from latentbold.glm.checks import check_contrasts, check_glm, regressor_names
 from latentbold.glm.contrasts import parse_contrast
+from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm, resolve_extends
 
 SCANS = [Scan("r1", 2.0, 200)]
@@ -42,7 +43,7 @@ def test_every_event_is_checked_before_latent_variables_exist(trial_rows):
         "clock": {"onset": "onset * 1000"},
     }
     latent, column, clock = check_glm(
-        Glm(model="m", events=events), rows, SCANS, ["prediction_error"]
+        Glm(model="m", events=events), rows, SCANS, ["prediction_error"], FirstLevel()
     )
     assert "events.latent" in latent and "Did you mean 'prediction_error'" in latent
     assert "Did you mean 'kind'" in column
@@ -51,7 +52,7 @@ def test_every_event_is_checked_before_latent_variables_exist(trial_rows):
 
 def test_events_whose_regressors_clash_are_found(trial_rows):
     glm = Glm(events={"cue": {"by": "kind"}, "cue_a": {}})
-    (problem,) = check_glm(glm, trial_rows(), SCANS)
+    (problem,) = check_glm(glm, trial_rows(), SCANS, [], FirstLevel())
     assert "both be the regressor 'cue_a'" in problem
 
 
@@ -70,7 +71,7 @@ def test_only_a_regressor_that_nobody_has_is_a_mistake(trial_rows):
         },
     )
     sample = [trial_rows(), trial_rows().replace({"kind": {"b": "c"}})]
-    names = set().union(*(regressor_names(glm, rows, ["pe"]) for rows in sample))
+    names = set().union(*(regressor_names(glm, rows, ["pe"], FirstLevel()) for rows in sample))
     never, typo = check_contrasts(glm, names)
     assert never.startswith("events.never: no row")
     assert typo == "contrasts.typo: there is no regressor 'cue_a_p'. Did you mean 'cue_a_pe'?"

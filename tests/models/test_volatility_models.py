@@ -82,7 +82,7 @@ def test_beliefs_are_computed_once_for_a_fit_and_afresh_after_a_reset(trials):
     assert volatility._filtered.cache_info().misses == 2
     second = volatility.bayesian_beliefs(trials["outcome"][15:].to_numpy(float))
     assert latents["probability"][15:].to_numpy() == pytest.approx(second["probability"])
-    with pytest.raises(InputError, match="neither 0 nor 1"):
+    with pytest.raises(InputError, match="not one of 0, 1"):
         fit(trials.assign(outcome=0.5), "volatility_bayesian")
 
 

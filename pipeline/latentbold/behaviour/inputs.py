@@ -34,6 +34,11 @@ class TrialTable:
     def place(self, trial: int | np.integer) -> str:
         return row_place(self.events, int(self.first_rows[trial]))
 
+    def missed_rows(self, model: Model) -> np.ndarray:
+        """For each row of `events`, 1 if its trial lacks a response, and otherwise 0."""
+        missed = self.inputs[model.responses].isna().any(axis=1)
+        return np.append(missed, False).astype(int)[self.trial_of_row]
+
     def refuse(self, wrong: pd.Series, values: pd.Series, problem: str) -> None:
         """Raise at the first wrong trial, whose value takes the place of {} in `problem`."""
         if wrong.any():

@@ -117,7 +117,6 @@ def with_latents(
     check_names(model, table.events.columns)
     # One slot more than there are trials, for the rows that belong to none.
     slots = {name: np.full(len(table.inputs) + 1, np.nan) for name in model.variables}
-    slots[MISSED] = np.append(table.inputs[model.responses].isna().any(axis=1), False).astype(int)
     for learner, replay in zip(learners, replays, strict=True):
         trials = learner.trials
         for name, values in replay.variables.items():
@@ -130,6 +129,7 @@ def with_latents(
                 )
             slots[name][learner.positions] = np.where(shown, values, np.nan)[trials.real]
     columns = {name: values[table.trial_of_row] for name, values in slots.items()}
+    columns[MISSED] = table.missed_rows(model)
     is_first = np.isin(np.arange(len(table.events)), table.first_rows)
     columns[TRIAL_LOG_LIKELIHOOD][~is_first] = np.nan
     return table.events.assign(**dict(zip(model.exported, columns.values(), strict=True)))

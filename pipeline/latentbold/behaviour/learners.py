@@ -114,12 +114,8 @@ def _check_values(table: TrialTable, inputs: pd.DataFrame, rules: TrialRules, mo
         table.refuse(~given & ~excused, values, f"{name} is n/a, but the model needs it. {remedy}")
 
         if isinstance(kind, Number):
-            numbers = as_numbers(values)
-            valid = np.isfinite(numbers) & numbers.between(kind.low, kind.high)
-            limits = f" from {kind.low:g} to {kind.high:g}" * bool(np.isfinite(kind.low))
-            unused = excused & (not model.missed_trials_teach)
-            problem = f"{name} is {{}}, not a number{limits}. Recode it under behaviour.columns."
-            table.refuse(given & ~valid & ~unused, values, problem)
+            used = given if model.missed_trials_teach else given & ~excused
+            _check_numbers(table, str(name), kind, values[used])
         elif isinstance(kind, Binary | Rating):
             codes = range(1, kind.levels + 1) if isinstance(kind, Rating) else range(2)
             problem = f"{name} is {{}}, not one of {listing(codes)}. {stray} Otherwise recode it."
@@ -136,6 +132,24 @@ def _check_values(table: TrialTable, inputs: pd.DataFrame, rules: TrialRules, mo
             repeated = sum(inputs[among].eq(inputs[one], axis=0).sum(axis=1) for one in among)
             problem = f"{listing(among)} offer the same item twice. Leave the row out."
             table.refuse(pd.Series(repeated) > len(among), values, problem)
+
+
+def _check_numbers(table: TrialTable, name: str, kind: Number, values: pd.Series) -> None:
+    numbers = as_numbers(values)
+    valid, wanted = np.isfinite(numbers) & numbers.between(kind.low, kind.high), "a number"
+    if kind.values:
+        valid, wanted = numbers.isin(kind.values), f"one of {listing(kind.values)}"
+    elif np.isfinite([kind.low, kind.high]).any():
+        wanted += f" from {kind.low:g} to {kind.high:g}"
+    table.refuse(
+        ~valid, values, f"{name} is {{}}, not {wanted}. Recode it under behaviour.columns."
+    )
+    if kind.one_sign and (numbers > 0).any():
+        problem = (
+            f"{name} is {{}}, but positive on other trials, as if it had been centred. Give the "
+            "amounts that the participant saw, all with one sign."
+        )
+        table.refuse(numbers < 0, values, problem)
 
 
 def _labels(inputs: pd.DataFrame, rules: TrialRules, model: Model) -> dict[str, list[str]]:

@@ -75,7 +75,10 @@ def simulate(
     answers = np.ones(len(schedule), bool) if missed is None else ~np.asarray(missed, bool)
     given = schedule.reindex(columns=list(reactions)).astype(float)
     # Until they are played, reacting inputs hold any value that passes the checks.
-    stand_ins = {name: np.clip(0, kind.low, kind.high) for name, kind in numeric.items()}
+    stand_ins = {
+        name: kind.values[0] if kind.values else np.clip(0, kind.low, kind.high)
+        for name, kind in numeric.items()
+    }
     unplayed = schedule.assign(**given.fillna(stand_ins), **dict.fromkeys(model.responses))
     played = {name: np.full(len(schedule), None, object) for name in [*model.responses, *reactions]}
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, located, suggestion
-from latentbold.expressions import columns_used, evaluate, holds
+from latentbold.expressions import columns_used, evaluate, holds, numbers
 from latentbold.glm.contrasts import parse_contrast
 from latentbold.glm.response_time import RESPONSE_TIME, response_time_of
 from latentbold.glm.rows import levels
@@ -27,14 +27,15 @@ from latentbold.glm.trials import (
 )
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Event, Glm
+from latentbold.tables import as_numbers, column, has_column
 
 
 def check_glm(
     glm: Glm,
     events: pd.DataFrame,
     scans: Sequence[Scan],
-    latent_names: Collection[str] = (),
-    settings: FirstLevel = FirstLevel(),  # noqa: B008
+    latent_names: Collection[str],
+    settings: FirstLevel,
 ) -> list[str]:
     """What is wrong with the GLM's events for one participant. See also `check_contrasts`."""
     columns = _Columns(glm, events, latent_names)
@@ -48,7 +49,10 @@ def check_glm(
                 with located(f"events.{name}"):
                     if part := columns.known_part(event):
                         known[name] = part
-                        table = _with_possible_misses(part, table) if glm.model else table
+                        if MISSED_RESPONSE in columns.to_come:
+                            table = _with_possible_misses(part, table)
+                    else:
+                        _require_some_number(event, table)
             known_glm = glm.model_copy(update={"events": known, "missed": missed})
             collect_trials(known_glm, table, scans, settings)
         except InputError as error:
@@ -68,11 +72,18 @@ def _with_possible_misses(event: Event, events: pd.DataFrame) -> pd.DataFrame:
     return events.assign(**{MISSED_RESPONSE: undecided | (events.get(MISSED_RESPONSE) == 1)})
 
 
+def _require_some_number(event: Event, events: pd.DataFrame) -> None:
+    """Whichever trials the latent variables select, a column of words cannot be a number."""
+    for text in (event.onset, event.duration, *(text for _, text in event.named_modulators)):
+        if has_column(events, text) and as_numbers(column(events, text), events).isna().all():
+            numbers(text, events)
+
+
 def regressor_names(
     glm: Glm,
     events: pd.DataFrame,
-    latent_names: Collection[str] = (),
-    settings: FirstLevel = FirstLevel(),  # noqa: B008
+    latent_names: Collection[str],
+    settings: FirstLevel,
 ) -> set[str]:
     """The regressors that one participant can have, with * for levels that are not yet known."""
     columns = _Columns(glm, events, latent_names)
@@ -124,6 +135,8 @@ class _Columns:
 
     def __init__(self, glm: Glm, events: pd.DataFrame, latent_names: Collection[str]) -> None:
         self.to_come = {*latent_names, MISSED_RESPONSE} if glm.model else set()
+        if MISSED_RESPONSE in events:
+            self.to_come.discard(MISSED_RESPONSE)
         self.names = [*(name for name in events if name not in self.to_come), *sorted(self.to_come)]
 
     def known(self, *expressions: str | None) -> bool:

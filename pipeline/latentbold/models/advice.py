@@ -10,7 +10,7 @@ from latentbold.models.interface import Latent, Number
 from latentbold.models.trial import Trial
 
 COLUMNS = {
-    "advised_first": Number("1 if the first option was advised, 0 if the second.", low=0, high=1)
+    "advised_first": Number("1 if the first option was advised, 0 if the second.", values=(0, 1))
 } | volatility.COLUMNS
 LATENTS = {
     "reward_probability": Latent(

@@ -19,7 +19,7 @@ SURE = 1e-6
 COLUMNS = {
     "item_1": Item("One item shown."),
     "item_2": Item("The other item shown."),
-    "feedback": Outcome("1 if the winner was revealed, otherwise 0.", low=0, high=1),
+    "feedback": Outcome("1 if the winner was revealed, otherwise 0.", values=(0, 1)),
     "winner": Item(
         "The higher item; may be n/a without feedback.", among=SHOWN, only_if="feedback"
     ),

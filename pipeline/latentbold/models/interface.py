@@ -217,10 +217,15 @@ class Column:
 
 @dataclass(frozen=True, kw_only=True)
 class Number(Column):
-    """A number that every trial has."""
+    """A number that every trial has: from `low` to `high`, or one of `values`.
+
+    `one_sign` is for a size that may be written as positive or as negative, but not as both.
+    """
 
     low: float = -inf
     high: float = inf
+    values: tuple[float, ...] = ()
+    one_sign: bool = False
 
 
 class Outcome(Number):

@@ -60,10 +60,10 @@ REPORTS = ("prediction_bin", "harm_intent_bin", "self_interest_bin")
 COLUMNS = {
     "block": Block("The partner."),
     "partner_poc": Number(
-        "1 if the partner is shown as a person of colour.", low=0, high=1, used_by="poc_bias"
+        "1 if the partner is shown as a person of colour.", values=(0, 1), used_by="poc_bias"
     ),
     "prediction_bin": Rating("Fairness expected before the split, 1 to 6.", levels=N_BINS),
-    "fair": Number("1 if the split was even, 0 if the partner kept all.", low=0, high=1),
+    "fair": Number("1 if the split was even, 0 if the partner kept all.", values=(0, 1)),
     "harm_intent_bin": Rating("Harmful intent rated after it, 1 to 6.", levels=N_BINS),
     "self_interest_bin": Rating("Self-interest rated after it, 1 to 6.", levels=N_BINS),
 }

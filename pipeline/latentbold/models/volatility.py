@@ -51,7 +51,7 @@ PARAMETERS = {
 COLUMNS = {
     "chose_first": Binary("1 if the first option was chosen, 0 if the second."),
     "outcome": Outcome(
-        "1 if the first option carried the outcome, 0 if the second.", low=0, high=1
+        "1 if the first option carried the outcome, 0 if the second.", values=(0, 1)
     ),
     "magnitude_1": Number("The first option's stake, in any unit; negative for a loss."),
     "magnitude_2": Number("The second option's stake."),

@@ -5,23 +5,36 @@ from collections.abc import Iterable
 
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, listing, located
+from latentbold.expressions import columns_used
 from latentbold.files import require
 from latentbold.glm.checks import check_contrasts, check_glm, regressor_names
 from latentbold.plan.inspection import Inspection
+from latentbold.study.first_level import NO_RESPONSE_TIME
 
 
 def check_glms(found: Inspection, names: Iterable[str], need_images: bool) -> None:
     timed = not need_images or _has_images(found)
-
     for name in names:
         glm = found.study.glms[name]
         with found.collecting(), located(f"glms.{name}"):
             _check_glm(found, name, timed)
         for key, event in glm.events.items():
             found.check_spelling(f"glms.{name}.events.{key}", event.where, glm.task)
+    with found.collecting(), located("first_level.response_time"):
+        _check_response_time(found)
     for name in found.study.comparisons:
         with found.collecting():
             found.plan.imaging.compared(name)
+
+
+def _check_response_time(found: Inspection) -> None:
+    """A named column may be absent from some tasks, but not from all."""
+    named = found.study.first_level.response_time
+    if named is None or named == NO_RESPONSE_TIME:
+        return
+    tables = [found.everyone(glm.task) for glm in found.study.glms.values()]
+    if columns := {name for table in tables if table is not None for name in table}:
+        columns_used(named, sorted(columns))
 
 
 def _has_images(found: Inspection) -> bool:
@@ -45,30 +58,32 @@ def _has_images(found: Inspection) -> bool:
 
 def _check_glm(found: Inspection, name: str, timed: bool) -> None:
     glm, task = found.study.glms[name], found.plan.imaging.tasks[name]
-    if glm.model and task != (fitted := found.cohort.task_named(None)):
+    if glm.model and not found.cohort.is_own(task):
+        fitted = found.cohort.task_named(None)
         raise InputError(
             f"its model is fitted to task '{fitted}', so has no latent variables in task "
             f"'{task}'. Remove `model` or `task`."
         )
     if (latents := found.latents(glm.model)) is None:
         return
-    events, regressors = found.events(task), set()
+    events = found.with_misses(glm.model) if glm.model else found.events(task)
+    regressors, settings = set(), found.study.first_level
     affected: dict[str, list[str]] = {}
     for participant, runs in found.cohort.imaged(task).items():
         scans = list(filter(None, map(found.scan, runs))) if timed else []
         if participant in events:
-            own = regressor_names(glm, events[participant], latents)
+            own = regressor_names(glm, events[participant], latents, settings)
             regressors |= own
             for problem in _clashes(own, scans):
                 affected.setdefault(problem, []).append(participant)
-            for problem in check_glm(glm, events[participant], scans, latents):
+            for problem in check_glm(glm, events[participant], scans, latents, settings):
                 affected.setdefault(problem, []).append(participant)
-    problems = []
+    problems, n_checked = [], len(events.keys() & found.cohort.imaged(task).keys())
     for problem, participants in affected.items():
-        named = participants[0] in problem or len(participants) == len(events)
+        named = participants[0] in problem or len(participants) == n_checked
         problems.append(problem if named else f"{problem} ({listing(participants, 5)})")
-    # A misspelt modulator would only show again in every contrast that names it.
-    if events and not any("no column" in problem for problem in affected):
+    # What is wrong for everyone, such as a misspelt modulator, would show again in the contrasts.
+    if events and all(len(participants) < n_checked for participants in affected.values()):
         problems += check_contrasts(glm, regressors)
     found.problems += [f"glms.{name}.{problem}" for problem in problems]
 

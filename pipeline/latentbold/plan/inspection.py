@@ -1,5 +1,6 @@
 """What the checks read of a study, each thing once, and the problems that they find."""
 
+from contextlib import suppress
 from functools import cache
 
 import pandas as pd
@@ -9,7 +10,7 @@ from latentbold.dataset.scan import Scan, read_scan
 from latentbold.errors import InputError, located
 from latentbold.expressions import columns_used, require_spelling
 from latentbold.plan.plan import Plan
-from latentbold.tables import stack
+from latentbold.tables import stack, with_columns
 
 
 class Inspection:
@@ -17,6 +18,7 @@ class Inspection:
         self.plan, self.study, self.cohort = plan, plan.study, plan.cohort
         self.problems, self.collecting = self.cohort.problems, self.cohort.collecting
         self._read, self.latents = cache(self._events_of), cache(self._latents)
+        self.with_misses = cache(self._with_misses)
         self.everyone, self.scan = cache(self._everyone), cache(self._scan)
 
     def events(self, task: str | None = None) -> dict[str, pd.DataFrame]:
@@ -42,6 +44,20 @@ class Inspection:
 
     def _everyone(self, task: str | None) -> pd.DataFrame | None:
         return stack(events.values()) if (events := self.events(task)) else None
+
+    def _with_misses(self, model: str) -> dict[str, pd.DataFrame]:
+        """The events with the one column of the model's that needs no fit, where it is sound."""
+        from latentbold.behaviour.inputs import trial_table
+        from latentbold.models.loader import load_model
+        from latentbold.models.model import MISSED
+
+        loaded, marked = load_model(self.study.model_named(model)), dict(self.events())
+        assert self.study.behaviour
+        for participant, rows in self.events().items() if MISSED in loaded.exported else ():
+            with suppress(InputError):  # which is for the model's own checks to report
+                table = trial_table(rows, self.study.behaviour, loaded)
+                marked[participant] = with_columns(rows, {MISSED: table.missed_rows(loaded)})
+        return marked
 
     def _scan(self, run: Run) -> Scan | None:
         with self.collecting():

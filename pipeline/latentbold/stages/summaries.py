@@ -8,9 +8,10 @@ import pandas as pd
 from latentbold import layout
 from latentbold.behaviour.across_participants import run_test
 from latentbold.behaviour.summaries import compare_levels
-from latentbold.errors import located
+from latentbold.errors import InputError
 from latentbold.glm.group import regression
 from latentbold.glm.group.design import DESIGN_COLUMNS
+from latentbold.progress import announce
 from latentbold.stages.measures import Measures
 from latentbold.study.analyses import BehaviourTest
 from latentbold.tables import write_table
@@ -30,6 +31,7 @@ TESTS = {
     **regression.RESULT_COLUMNS,
     "tail": DESIGN_COLUMNS["tail"],
     "left_out": DESIGN_COLUMNS["left_out"],
+    "notes": "Why a test could not be run.",
 }
 
 
@@ -54,5 +56,10 @@ def _across_participants(
     tests: dict[str, BehaviourTest], covariates: pd.DataFrame
 ) -> Iterator[dict[str, Any]]:
     for name, test in tests.items():
-        with located(f"analyses.tests.{name}"):
-            yield {"name": name} | run_test(test, covariates)
+        try:
+            row = run_test(test, covariates)
+        except InputError as error:
+            # One test must not cost the others.
+            announce(f"Not tested: analyses.tests.{name}: {error}")
+            row = {"comparison": test.outcome, "tail": test.tail, "notes": f"Not tested; {error}"}
+        yield {"name": name} | row

@@ -25,8 +25,12 @@ PARAMETERS = {
     ),
 }
 COLUMNS = advice.COLUMNS | {
-    "volatile": Number("1 while the reward rate is volatile.", used_by="volatile_reward_rate"),
-    "advice_volatile": Number("1 while the adviser is volatile.", used_by="volatile_advice_rate"),
+    "volatile": Number(
+        "1 while the reward rate is volatile.", values=(0, 1), used_by="volatile_reward_rate"
+    ),
+    "advice_volatile": Number(
+        "1 while the adviser is volatile.", values=(0, 1), used_by="volatile_advice_rate"
+    ),
 }
 LATENTS = advice.LATENTS
 MISSED_TRIALS_TEACH = True

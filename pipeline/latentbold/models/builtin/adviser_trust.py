@@ -16,7 +16,7 @@ PARAMETERS = {
 COLUMNS = {
     "adviser": Item("Who advises on this trial."),
     "bet_for": Binary("1 for a bet that the adviser is right, 0 for one against."),
-    "adviser_correct": Outcome("1 if the adviser was right, otherwise 0.", low=0, high=1),
+    "adviser_correct": Outcome("1 if the adviser was right, otherwise 0.", values=(0, 1)),
 }
 LATENTS = {
     "trust": Latent("Value of this adviser before the outcome, from -1 to 1."),

@@ -49,7 +49,7 @@ COLUMNS = {
     "evidence": Number("What the participant sees: positive where it favours the right."),
     "opinion": Number("The confederate's: 1 right, -1 left, 0 withheld.", low=-1, high=1),
     "salience": Number("0.5 for an expert, -0.5 for a novice, 0 without a confederate."),
-    "correct_side": Outcome("As the feedback reveals it: 1 right, -1 left.", low=-1, high=1),
+    "correct_side": Outcome("As the feedback reveals it: 1 right, -1 left.", values=(-1, 1)),
     "chose_right": Binary("1 for right, 0 for left."),
 }
 LATENTS = {

@@ -26,7 +26,7 @@ PARAMETERS = {
 }
 COLUMNS = {
     "gain": Number("The amount to win.", low=0),
-    "loss": Number("The amount to lose, with either sign."),
+    "loss": Number("The amount to lose: all positive or all negative.", one_sign=True),
     "accept": Binary("1 if the gamble was accepted, 0 if rejected."),
 }
 LATENTS = {

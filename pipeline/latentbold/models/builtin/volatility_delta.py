@@ -18,7 +18,9 @@ PARAMETERS = {
 }
 COLUMNS = volatility.COLUMNS | {
     "volatile": Number(
-        "1 in a volatile period, 0 in a stable one.", used_by="volatile_learning_rate"
+        "1 in a volatile period, 0 in a stable one.",
+        values=(0, 1),
+        used_by="volatile_learning_rate",
     )
 }
 LATENTS = volatility.LATENTS | {

@@ -87,12 +87,16 @@ def _summaries(results: Results) -> Iterator[Part]:
         return
     columns = {"name": "Name", "comparison": "Comparison", "kind": "Test", **TEST_HEADINGS}
     columns |= {"tail": "Tail"} if (tests["tail"] != "both").any() else {}
-    columns |= {"left_out": "Left out"}
+    untested = tests.dropna(subset="notes")
+    columns |= {"left_out": "Left out"} | ({"notes": "Notes"} if len(untested) else {})
     caption = "Tests across participants. The p-values are uncorrected."
     table = Table("behaviour-tests", caption, tests, columns, folder / "tests.tsv")
     yield Section(BEHAVIOUR, SUMMARIES, [table])
     if not (results.study.behaviour or results.study.glms):
         yield Section(OVERVIEW, "Behaviour", [table])
+    if len(untested):
+        text = f"Behavioural tests could not be run: {some(untested['name'])}."
+        yield Attention(Severity.CHECK, text, Link(BEHAVIOUR, SUMMARIES))
     if len(partial_tests := tests.dropna(subset="left_out")):
         text = f"Behavioural tests leave participants out: {some(partial_tests['name'])}."
         yield Attention(Severity.NOTE, text, Link(BEHAVIOUR, SUMMARIES))
