@@ -11,9 +11,11 @@ from fnmatch import fnmatchcase
 import pandas as pd
 
 from latentbold.dataset.scan import Scan
-from latentbold.errors import InputError, located, suggestion
+from latentbold.errors import InputError, listing, located, suggestion
 from latentbold.expressions import columns_used, evaluate, holds, numbers
 from latentbold.glm.contrasts import parse_contrast
+from latentbold.glm.design import build_designs
+from latentbold.glm.estimability import plan_contrasts
 from latentbold.glm.response_time import RESPONSE_TIME, response_time_of
 from latentbold.glm.rows import levels
 from latentbold.glm.trials import (
@@ -128,6 +130,41 @@ def check_contrasts(glm: Glm, names: Collection[str]) -> list[str]:
         except InputError as error:
             problems.append(f"contrasts.{contrast}: {error}")
     return problems
+
+
+def inestimable(
+    glm: Glm,
+    events: pd.DataFrame,
+    scans: Sequence[Scan],
+    latent_names: Collection[str],
+    settings: FirstLevel,
+) -> dict[str, str]:
+    """The contrasts that a participant surely cannot estimate, and why. The GLM must be sound.
+
+    The regressors still to come can only make the others harder to estimate.
+    """
+    columns = _Columns(glm, events, latent_names)
+    if MISSED_RESPONSE in columns.to_come or not columns.known(glm.missed):
+        return {}
+    parts = {
+        name: part for name, event in glm.events.items() if (part := columns.known_part(event))
+    }
+    known = glm.model_copy(update={"events": parts, "ppi": None})
+    names = {name.casefold() for name in regressor_names(known, events, latent_names, settings)}
+    contrasts = {
+        name: expression
+        for name, expression in glm.contrasts.items()
+        if {term.casefold() for term in parse_contrast(expression)} <= names
+    }
+    if not contrasts:
+        return {}
+    designs = build_designs(collect_trials(known, events, scans, settings), scans, known, settings)
+    plans = plan_contrasts(contrasts, designs)
+    return {
+        name: listing(dict.fromkeys(plan.omitted.values()), 3)
+        for name, plan in plans.items()
+        if not plan.parts
+    }
 
 
 class _Columns:

@@ -9,12 +9,12 @@ from functools import cache
 import numpy as np
 
 from latentbold.dataset.bold_checks import given_mask, require_series
-from latentbold.dataset.images import open_image
+from latentbold.dataset.images import open_image, same_grid
 from latentbold.dataset.prepared import Prepared, shared_mask
 from latentbold.dataset.runs import Run
 from latentbold.errors import InputError, listing, located, match_name
 from latentbold.plan.inspection import Inspection
-from latentbold.roi.regions import fixed_region
+from latentbold.roi.regions import Region, fixed_region
 from latentbold.study.rois import Roi, find_effect
 
 
@@ -62,13 +62,17 @@ def _check_task(found: Inspection, task: str, regions: _Regions) -> None:
     study, imaging = found.study, found.plan.imaging
     glms = {name: glm for name, glm in study.glms.items() if imaging.tasks[name] == task}
     covered: dict[str, set[str]] = {}
-    common: dict[tuple[tuple[int, ...], bytes], np.ndarray] = {}
+    common, grid = None, np.eye(4)
     for participant, runs in found.cohort.imaged(task).items():
         if coverage := _coverage(found, participant, runs):
             mask, affine = coverage
             covered[participant] = regions.touched_by(mask, affine)
-            grid = mask.shape, affine.tobytes()
-            common[grid] = common.get(grid, mask) & mask
+            if common is None:
+                common, grid = mask, affine
+            elif same_grid(mask.shape, affine, common.shape, grid):
+                common = common & mask
+            else:
+                common = common & Region(np.argwhere(mask), affine).on(grid).mask(common.shape)
     if len(covered) < len(found.cohort.imaged(task)):
         return
 
@@ -88,10 +92,9 @@ def _check_task(found: Inspection, task: str, regions: _Regions) -> None:
             for name in regions.rois
             if not any(name in theirs for theirs in covered.values())
         ]
-    if not glms.keys().isdisjoint(imaging.group_glms):
-        for (_, grid_affine), mask in common.items():
-            with found.collecting():
-                _check_group_mask(found, task, regions, mask, np.frombuffer(grid_affine))
+    if common is not None and not glms.keys().isdisjoint(imaging.group_glms):
+        with found.collecting():
+            _check_group_mask(found, task, regions, common, grid)
 
 
 def _check_group_mask(
@@ -102,7 +105,7 @@ def _check_group_mask(
             f"no voxel of task '{task}' is in every participant's brain mask. Check the "
             "registration, and exclude those for whom it failed."
         )
-    touched = regions.touched_by(mask, affine.reshape(4, 4))
+    touched = regions.touched_by(mask, affine)
     for name in found.study.group.small_volumes:
         if name.casefold() in map(str.casefold, regions.rois.keys() - touched):
             raise InputError(

@@ -7,7 +7,7 @@ from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, listing, located
 from latentbold.expressions import columns_used
 from latentbold.files import require
-from latentbold.glm.checks import check_contrasts, check_glm, regressor_names
+from latentbold.glm.checks import check_contrasts, check_glm, inestimable, regressor_names
 from latentbold.plan.inspection import Inspection
 from latentbold.study.first_level import NO_RESPONSE_TIME
 
@@ -17,7 +17,11 @@ def check_glms(found: Inspection, names: Iterable[str], need_images: bool) -> No
     for name in names:
         glm = found.study.glms[name]
         with found.collecting(), located(f"glms.{name}"):
+            known_before = len(found.problems)
             _check_glm(found, name, timed)
+            # The target `regressors` is how users look into this, so it must not be stopped.
+            if need_images and timed and len(found.problems) == known_before:
+                _check_estimable(found, name)
         for key, event in glm.events.items():
             found.check_spelling(f"glms.{name}.events.{key}", event.where, glm.task)
     with found.collecting(), located("first_level.response_time"):
@@ -86,6 +90,28 @@ def _check_glm(found: Inspection, name: str, timed: bool) -> None:
     if events and all(len(participants) < n_checked for participants in affected.values()):
         problems += check_contrasts(glm, regressors)
     found.problems += [f"glms.{name}.{problem}" for problem in problems]
+
+
+def _check_estimable(found: Inspection, name: str) -> None:
+    """Refuse a contrast that nobody can estimate. The first participant usually settles that."""
+    glm, task = found.study.glms[name], found.plan.imaging.tasks[name]
+    if (latents := found.latents(glm.model)) is None:
+        return
+    events = found.with_misses(glm.model) if glm.model else found.events(task)
+    reasons: dict[str, str] = {}
+    for participant, runs in found.cohort.imaged(task).items():
+        scans = list(filter(None, map(found.scan, runs)))
+        if participant not in events or len(scans) < len(runs):
+            return
+        reasons = inestimable(glm, events[participant], scans, latents, found.study.first_level)
+        if not reasons:
+            return
+        glm = glm.model_copy(update={"contrasts": {key: glm.contrasts[key] for key in reasons}})
+    found.problems += [
+        f"glms.{name}.contrasts.{contrast}: no participant can estimate it ({reason}). Change or "
+        "remove it; the target `regressors` writes the designs."
+        for contrast, reason in reasons.items()
+    ]
 
 
 def _clashes(regressors: Iterable[str], scans: Iterable[Scan]) -> list[str]:

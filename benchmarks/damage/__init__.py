@@ -1,0 +1,1 @@
+"""A small study, ways to damage it, and what must hold however it is damaged."""
