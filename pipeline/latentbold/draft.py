@@ -22,7 +22,13 @@ PREFERRED_SPACE = "MNI152NLin2009cAsym"
 PARTICIPANTS_SAMPLED = 5
 MOST_CONTRASTS, MOST_KINDS, MOST_NOTES = 8, 30, 20
 # The names of a column of kinds, the likeliest first.
-KIND_NAMES = ("^trial_type$", "^event(_?(type|name|label))?$", "type|kind|phase", "cond|categ")
+KIND_NAMES = (
+    "^trial_type$",
+    "^event(_?(type|name|label))?$",
+    "type|kind|phase",
+    "cond|categ",
+    "^value$",
+)
 NOT_KIND_NAMES = "resp|choice|key|button|second"
 ADDED_COLUMNS = {"participant_id", "run_id", SOURCE_FILE, SOURCE_LINE}
 
@@ -200,7 +206,9 @@ def _kind_column(events: pd.DataFrame) -> tuple[str | None, list[str]]:
         kinds = sorted(values.unique())
         in_runs = values.groupby([events["participant_id"], events["run_id"]])
         numbered = len(kinds) > MOST_CONTRASTS and in_runs.nunique().sum() > len(values) / 2
-        if kinds and len(kinds) <= MOST_KINDS and not numbered:
+        # BIDS keeps trigger codes under `value`, but so do tasks their amounts.
+        most = MOST_CONTRASTS if name.casefold() == "value" else MOST_KINDS
+        if kinds and len(kinds) <= most and not numbered:
             found.append((len(kinds) == 1, hints.index(True), name, kinds))
     if not found:
         return None, []

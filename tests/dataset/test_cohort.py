@@ -80,10 +80,11 @@ def test_an_unfetched_file_is_refused(bids, name):
         bids.cohort()
 
 
-def test_events_without_trials_are_refused(bids):
-    bids.events("sub-1_task-a", text="onset\tduration\n")
-    with pytest.raises(InputError, match="column names but no trials"):
-        bids.rows()
+def test_a_run_without_trials_is_recorded(bids):
+    bids.events("sub-1_task-a_run-1")
+    bids.events("sub-1_task-a_run-2", "sub-2_task-a_run-1", text="onset\tduration\n\n")
+    assert bids.left_out() == {("sub-1", "task-a_run-2"), ("sub-2", "task-a_run-1")}
+    assert bids.cohort().source("a").participants == ["sub-1"]
 
 
 @pytest.mark.parametrize(

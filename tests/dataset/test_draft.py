@@ -19,6 +19,8 @@ def drafted(bids):
         ({"trial_type": "task", "Event Kind": ["a", "b"] * 30}, ["`Event Kind`"]),
         ({"trial_type": [f"t_{n}" for n in range(60)], "condition": [1, 2] * 30}, ["condition"]),
         ({"trial_type": [f"t_{n // 4}_{n % 2}" for n in range(59)] + ["x"]}, []),
+        ({"value": [10, 30, 31] * 20}, ["value"]),
+        ({"value": [*range(12)] * 5}, []),
         ({"stimulus": ["cat", "dog"] * 30}, []),
     ],
 )

@@ -1,5 +1,6 @@
 """What a BIDS dataset holds: its participants, tasks and runs, and the files that fit no run."""
 
+import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,7 +22,7 @@ from latentbold.dataset.listing import (
 from latentbold.dataset.matching import NO_SPACE, TaskFiles, are_copies
 from latentbold.dataset.runs import LeftOut, Run
 from latentbold.errors import InputError, listing, located, match_name, suggestion
-from latentbold.files import require
+from latentbold.files import read_json, require
 
 Files = dict[str, list[BidsFile]]
 
@@ -131,6 +132,13 @@ class BidsDataset:
             )
         with located("space"):
             match_name(self.space, spaces, "preprocessed BOLD in space")
+
+    def require_readable_descriptions(self) -> None:
+        """The report quotes them, and would otherwise go without one that is not fetched."""
+        for folder in filter(None, [self.bids_dir, self.fmriprep_dir]):
+            path = folder / "dataset_description.json"
+            if os.path.lexists(path) and not isinstance(read_json(path), dict):
+                raise InputError(f"{path} must hold keys and values between braces.")
 
     def require_chosen_values(self) -> None:
         for entity, values in self.chosen.items():

@@ -122,7 +122,7 @@ def _acquisition_length(sidecar: dict[str, Any], tr: float, onsets: np.ndarray |
             )
         return tr - delay
     # BIDS renamed the second key to the first.
-    length = sidecar.get("FrameAcquisitionDuration", sidecar.get("AcquisitionDuration"))
+    length = sidecar.get("FrameAcquisitionDuration", sidecar.get("AcquisitionDuration", 0))
     if not (_is_number(length) and 0 < length <= np.diff(onsets).min() + ROUNDING_S):
         raise InputError(
             "VolumeTiming needs SliceTiming, or the seconds that one volume took as "

@@ -1,6 +1,5 @@
 """Who and which runs a study analyses, in what order, and why the others are left out."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,8 +14,12 @@ from latentbold.dataset.runs import TASK_SEPARATOR, LeftOut, Run, RunInOrder, sh
 from latentbold.dataset.sample import EventSource
 from latentbold.errors import InputError, listing, located
 from latentbold.expressions import holds
-from latentbold.files import read_json
-from latentbold.plan.excluded_runs import reason_listed, reason_to_exclude, require_named_runs
+from latentbold.plan.excluded_runs import (
+    has_no_trials,
+    reason_listed,
+    reason_to_exclude,
+    require_named_runs,
+)
 from latentbold.plan.participants import (
     EVERYTHING,
     choose_participants,
@@ -47,6 +50,7 @@ class Cohort:
         self.source, self.imaged = cache(self._source), cache(self._imaged)
         self.task_named, self._runs = cache(self._task_named), cache(self._find_runs)
         self._wording = Wording.about_events(study)
+        self._every_run: list[Run] = []
         self.dataset = None
         if study.bids_dir:
             entities = {str(entity): values for entity, values in study.entities.items()}
@@ -110,7 +114,8 @@ class Cohort:
         else:
             assert study.behaviour and study.table
             everyone = list(rows_by_participant(study.table, study.behaviour.participant))
-        self._roster, absent = Roster(everyone), {}
+        self._roster = Roster(everyone)
+        absent: dict[str, str] = {}
         for table, column in dict.fromkeys(tables_of_participants(study)):
             with self.collecting():
                 absent |= without_data(table, column, self._roster)
@@ -123,24 +128,29 @@ class Cohort:
 
     def _find_runs(self, task: str) -> Runs:
         """The runs of everyone who has any."""
-        assert self.dataset
         found: Runs = {}
         for name in task.split(TASK_SEPARATOR):
             anyone = False
             for participant in self.participants:
                 with self.collecting():
-                    runs = self.dataset.runs(participant, name)
-                    self.left_out += self.dataset.not_used(participant, name, runs)
-                    if runs:
+                    for run in self._runs_with_trials(participant, name):
+                        found.setdefault(participant, []).append(run)
                         anyone = True
-                        found.setdefault(participant, []).extend(runs)
-                    else:
-                        record = LeftOut(participant, f"task-{name}", "has no such files")
-                        self.left_out.append(record)
             if not (anyone or self.problems):
-                raise InputError(f"none of the chosen participants has files of task '{name}'.")
+                raise InputError(f"none of the chosen participants has trials of task '{name}'.")
         found = {name: found[name] for name in self.participants if name in found}
         return self._in_order(task, found) if self._order_matters(task) else found
+
+    def _runs_with_trials(self, participant: str, task: str) -> list[Run]:
+        assert self.dataset
+        runs = self.dataset.runs(participant, task)
+        self.left_out += self.dataset.not_used(participant, task, runs)
+        if not runs:
+            self.left_out.append(LeftOut(participant, f"task-{task}", "has no such files"))
+        self._every_run += runs
+        empty = list(filter(has_no_trials, runs))
+        self.left_out += [LeftOut(participant, run.name, "has no trials") for run in empty]
+        return [run for run in runs if run not in empty]
 
     def _order_matters(self, task: str) -> bool:
         learning = self.study.behaviour or self.study.analyses.regressions
@@ -272,16 +282,11 @@ class Cohort:
         return imaged
 
     def _check_dataset(self, dataset: BidsDataset) -> None:
-        found = [self._runs(self._whole(task)) for task in self.tasks]
-        runs = [run for everyones in found for own in everyones.values() for run in own]
         absent = Roster(set(dataset.participants) - set(self.participants))
         with self.collecting():
-            require_named_runs(self.study.exclude, runs, absent)
-        for folder in filter(None, [dataset.bids_dir, dataset.fmriprep_dir]):
-            with self.collecting():
-                path = folder / "dataset_description.json"
-                if os.path.lexists(path) and not isinstance(read_json(path), dict):
-                    raise InputError(f"{path} must hold keys and values between braces.")
+            require_named_runs(self.study.exclude, self._every_run, absent)
+        with self.collecting():
+            dataset.require_readable_descriptions()
 
 
 def _of_task(everyones: Runs, task: str) -> Runs:

@@ -1,6 +1,8 @@
-"""The runs whose images a study leaves out."""
+"""The runs, or their images, that a study leaves out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
@@ -8,7 +10,17 @@ from latentbold.dataset.confounds import framewise_displacement
 from latentbold.dataset.labels import Roster, unpadded
 from latentbold.dataset.runs import Run
 from latentbold.errors import InputError, suggestion
+from latentbold.files import opened
 from latentbold.study.events import Exclusions
+
+
+def has_no_trials(run: Run) -> bool:
+    """Whether its events file is column names alone, as that of an abandoned run often is."""
+    if run.events is None:
+        return False
+    with suppress(InputError), opened(run.events) as file:  # reading the events will report it
+        return len(list(islice(filter(str.strip, file), 2))) == 1
+    return False
 
 
 def reason_listed(run: Run, exclude: Exclusions) -> str | None:

@@ -66,7 +66,7 @@ class Wording:
         for run in (run for runs in everyones.values() for run in runs):
             label = unpadded(run.entities.get("ses", ""))
             session = self.used(sessions.get(run.participant, {}).get(label, {}))
-            merged = {name.casefold(): (name, None) for name in gaps}
+            merged = {name.casefold(): (name, gap) for name, gap in gaps.items()}
             task = {"task": run.entities["task"]} if with_task else {}
             for columns in (facts.get(run.participant, {}), session, task):
                 for name, value in columns.items():
