@@ -24,14 +24,13 @@ first_level:
   smoothing_fwhm: 8
   high_pass_s: 128
   confounds: ["trans_?", "rot_?"]
-  run_weights: precision        # updates shrink as people learn, so late runs say little
 
 glms:
   update:
     model: smc                              # its latent variables become columns of the events
-    events:
-      train: {where: trial_type == "train", by: condition, modulators: [response_time, update_index]}
-      test: {where: trial_type == "test", by: condition, modulators: [response_time, power_difference]}
+    events:                                 # response time is adjusted for without asking
+      train: {where: trial_type == "train", by: condition, modulators: [update_index]}
+      test: {where: trial_type == "test", by: condition, modulators: [power_difference]}
       baseline: {where: trial_type == "baseline"}
     contrasts:                              # regressors are <event>_<level>_<modulator>
       self: train_self_update_index

@@ -39,7 +39,7 @@ def gambles(rng, n_people):
     """Each person's runs of gambles: NARPS's where they are at hand, and else simulated ones."""
     folders = sorted((REFERENCE_DATA / "events-narps").glob("sub-*"))[:n_people]
     for folder in folders:
-        runs = [pd.read_table(path) for path in sorted(folder.glob("func/*_events.tsv"))[:2]]
+        runs = [pd.read_table(path) for path in sorted(folder.glob("func/*_events.tsv"))]
         yield [
             run.assign(accepted=run["participant_response"].str.endswith("accept")).query("RT > 0")
             for run in runs
@@ -185,7 +185,7 @@ def parts(effort):
 
 
 def scaling(effort):
-    """Groups learn at different rates, and their brains code value alike; the groups are compared."""
+    """Two groups learn at different rates, but code value alike; their effects are compared."""
     rng, n = np.random.default_rng(4), 30 if effort > 0.3 else 12
     size = scaled(120, effort, 16)
     people, latents = learners(rng, np.repeat([0.15, 0.45], size))

@@ -16,6 +16,7 @@ behaviour:
   trial_id: trial
   by: [condition]
   models: [ft0, ft1, ft2]
+  method: ml                    # as in the paper
   criterion: draper
 
 analyses:

@@ -21,6 +21,7 @@ events:
 behaviour:
   trials: trial_type in ["train", "test"]
   by: [condition]
+  method: ml                    # as in the paper
   models: [smc, rl_elo, rl_elo_forgetting, value_transfer, hierarchy_rw, chance]
   subsets:
     firstHalf: block <= 6
@@ -71,7 +72,6 @@ first_level:
   smoothing_fwhm: 8
   high_pass_s: 128
   confounds: ["trans_?", "rot_?"]
-  run_weights: precision        # updates shrink as people learn, so late runs say little
 
 glms:
   power:

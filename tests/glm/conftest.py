@@ -37,7 +37,7 @@ def designs_of():
     def build(rows, events, scans=None, seeds=None, settings=None, **keys):
         glm = Glm(events=events, **keys)
         scans = scans or [Scan(run, 2.0, 200) for run in rows["run_id"].unique()]
-        trials = collect_trials(glm, rows, scans)
+        trials = collect_trials(glm, rows, scans, settings or FirstLevel())
         return build_designs(trials, scans, glm, settings or FirstLevel(), seeds)
 
     return build

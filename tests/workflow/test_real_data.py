@@ -4,6 +4,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import latentbold
 from latentbold.cli import main
@@ -17,7 +18,8 @@ def test_a_drafted_study_finds_houses_in_one_participant(reference_data, written
         draft["glms"]["main"]["contrasts"] = {"houses": "trial_house - trial_face"}
     study.run()
     (z_map,) = study.results.glob("glm-main/sub-01/*_stat-z_*")
-    assert nib.load(z_map).get_fdata().max() > 6
+    z = nib.load(z_map).get_fdata()
+    assert stats.norm.sf(z.max()) * np.count_nonzero(z) < 0.001
     assert "houses" in "".join(p.read_text() for p in study.results.glob("report/*.html"))
     assert not (study.results / "glm-main" / "group").exists()
 

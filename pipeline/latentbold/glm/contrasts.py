@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from latentbold.errors import InputError
-from latentbold.glm.trials import identifier
+from latentbold.glm.regressor import identifier
 from latentbold.tables import NUMBER
 
 TOKEN = re.compile(rf"`(?P<quoted>[^`]*)`|(?:{NUMBER.pattern})(?![\w.])|(?P<word>\w+)")

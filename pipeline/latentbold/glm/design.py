@@ -11,8 +11,9 @@ from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError
 from latentbold.glm.convolution import Timeline
 from latentbold.glm.ppi import derivatives, interactions
+from latentbold.glm.regressor import Regressor
 from latentbold.glm.subspace import FEWEST_DOF, RANK_TOLERANCE, Subspace
-from latentbold.glm.trials import Regressor, Trials
+from latentbold.glm.trials import Trials
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from latentbold.glm.trials import Regressor, Trials, centred, per_sd, pooled_sd
+from latentbold.glm.regressor import Regressor, centred, per_sd, pooled_sd
+from latentbold.glm.trials import Trials
 from latentbold.study.glms import Glm
 
 # Latent variables may have been computed in float32.

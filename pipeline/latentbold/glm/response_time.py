@@ -1,34 +1,25 @@
-"""Which trials need a regressor for response time.
+"""Regressors for response time, wherever trials have one.
 
 Much of the brain works for as long as a decision takes. Whatever makes decisions slow or quick, a
 value or a condition, would then seem to have an effect of its own.
 """
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from latentbold.errors import InputError
 from latentbold.expressions import columns_used, numbers
+from latentbold.glm.regressor import Adjustment, Regressor, centred, identifier, regressor_name
 from latentbold.glm.rows import TrialSet
 from latentbold.study.first_level import NO_RESPONSE_TIME
-from latentbold.study.glms import Event
+from latentbold.study.glms import Event, Glm
 
 RESPONSE_TIME = "response_time"
 USUAL_NAMES = ("responsetime", "rt", "reactiontime")
-
-
-@dataclass(frozen=True)
-class Adjustment:
-    """The regressor that carries a condition's response times in one run."""
-
-    regressor: str
-    variable: str
-    centre: float
-    """The value of that variable at which the condition's main effect is estimated."""
 
 
 def response_time_of(columns: Iterable[str], setting: str | None) -> str | None:
@@ -42,7 +33,71 @@ def response_time_of(columns: Iterable[str], setting: str | None) -> str | None:
         return None  # another task may have it; `check` refuses a name that none has
 
 
-def response_times(variable: str, events: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+def with_response_times(
+    regressors: list[Regressor],
+    glm: Glm,
+    answered: Mapping[str, Sequence[TrialSet]],
+    variable: str,
+    events: pd.DataFrame,
+) -> list[Regressor]:
+    """Add a regressor for each event and run, unless another already modulates those onsets.
+
+    `answered` holds each event's trials, without the missed ones.
+    """
+    everyone = [each.rows for sets in answered.values() for each in sets]
+    rows = np.unique(np.concatenate([np.zeros(0, int), *everyone]))
+    times = pd.Series(_response_times(variable, events, rows), rows)
+    adjustments: dict[tuple[str, str], Adjustment] = {}
+    covered: set[tuple[str, float]] = set()
+    for name, sets in answered.items():
+        if (position := _listed_position(glm.events[name], sets, times)) is not None:
+            modulator, expression = glm.events[name].named_modulators[position]
+            for each in (x for x in sets if np.isfinite(x.values[:, position]).any()):
+                condition = regressor_name(name, *each.level or ())
+                own, centre = (
+                    f"{condition}_{identifier(modulator)}",
+                    np.nanmean(each.values[:, position]),
+                )
+                adjustments[each.run, condition] = Adjustment(own, expression, centre)
+            covered.update((each.run, onset) for each in sets for onset in each.onsets)
+
+    added = []
+    for name, sets in answered.items():
+        for run in dict.fromkeys(each.run for each in sets):
+            in_run = [each for each in sets if each.run == run]
+            values = pd.concat(
+                times[each.rows].mask([(run, onset) in covered for onset in each.onsets])
+                for each in in_run
+            )
+            if values.nunique() < 2:
+                continue
+            added.append(regressor := _regressor(name, in_run, values.to_numpy()))
+            if regressor.amplitudes.any():
+                covered.update((run, onset) for onset in regressor.onsets[values.notna()])
+            for each in (x for x in in_run if values[x.rows].notna().any()):
+                condition = regressor_name(name, *each.level or ())
+                adjustments[run, condition] = Adjustment(regressor.name, variable, values.mean())
+    return [replace(r, adjustment=adjustments.get((r.run, r.name))) for r in regressors] + added
+
+
+def _regressor(event: str, sets: Sequence[TrialSet], times: np.ndarray) -> Regressor:
+    """One run's, across the event's levels. A trial without a time counts as an average one."""
+    onsets, durations, rows = (
+        np.concatenate([getattr(each, key) for each in sets])
+        for key in ("onsets", "durations", "rows")
+    )
+    deviations = centred(times)
+    if _is_redundant(sets, deviations):
+        deviations = np.zeros_like(deviations)
+    # Each trial's area follows its time. Where the duration is that time too, the main effect and
+    # this can then describe a response that does not grow with it.
+    areas = np.where(durations > 0, durations, 1)
+    name, amplitudes = regressor_name(event, RESPONSE_TIME), deviations * areas.mean() / areas
+    regressor = Regressor(name, sets[0].run, name, onsets, durations, amplitudes, event, rows)
+    return replace(regressor, kind=RESPONSE_TIME, n_gaps=int(np.isnan(times).sum()))
+
+
+def _response_times(variable: str, events: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
     """Those of these rows, with NaN for 0 or less, which logs write for no response."""
     try:
         times = numbers(variable, events.loc[rows]).to_numpy()
@@ -54,7 +109,7 @@ def response_times(variable: str, events: pd.DataFrame, rows: np.ndarray) -> np.
     return np.where(times > 0, times, np.nan)
 
 
-def listed_position(event: Event, sets: Sequence[TrialSet], times: pd.Series) -> int | None:
+def _listed_position(event: Event, sets: Sequence[TrialSet], times: pd.Series) -> int | None:
     """Which of the event's own modulators is response time, under any name or transformation."""
     for position, (name, _) in enumerate(event.named_modulators):
         if name.casefold() == RESPONSE_TIME:
@@ -75,7 +130,7 @@ def _rises_or_falls_with(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> bool
     return directions in ({1}, {-1})
 
 
-def is_redundant(sets: Sequence[TrialSet], deviations: np.ndarray) -> bool:
+def _is_redundant(sets: Sequence[TrialSet], deviations: np.ndarray) -> bool:
     """Whether one run's levels and modulators already fix its response times, as with few trials.
 
     A regressor would then adjust nothing, and make theirs inestimable.

@@ -1,6 +1,5 @@
 """From rows of events to regressors that await convolution: which trials, when, how strongly."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +10,15 @@ import pandas as pd
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, located
 from latentbold.expressions import holds
-from latentbold.glm.response_time import (
-    RESPONSE_TIME,
-    Adjustment,
-    is_redundant,
-    listed_position,
-    response_time_of,
-    response_times,
+from latentbold.glm.regressor import (
+    Regressor,
+    centred,
+    identifier,
+    per_sd,
+    pooled_sd,
+    regressor_name,
 )
+from latentbold.glm.response_time import RESPONSE_TIME, response_time_of, with_response_times
 from latentbold.glm.rows import RUN, EventRows, TrialSet
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Event, Glm
@@ -26,34 +26,6 @@ from latentbold.study.glms import Event, Glm
 MISSED, MISSED_RESPONSE = "missed", "missed_response"
 SEED, PPI_PREFIX = "seed", "ppi_"
 MOST_REGRESSORS = 500
-LEAST_SHARE_OF_SD = 0.02
-SIGN_WORDS = {"+": "plus", "<": "lt", ">": "gt"}
-
-
-@dataclass(frozen=True)
-class Regressor:
-    """One run's trials for one column of the design. Times are in seconds."""
-
-    name: str
-    run: str
-    condition: str
-    """The name of the main effect that these trials belong to."""
-    onsets: np.ndarray
-    durations: np.ndarray
-    amplitudes: np.ndarray
-    event: str
-    rows: np.ndarray
-    """Each trial's position among the participant's events."""
-    kind: str = "main"
-    """main, modulator, response_time, or gap: the trials for which a modulator has no value."""
-    modulator: str | None = None
-    n_gaps: int = 0
-    sd: float = np.nan
-    """The pooled standard deviation of the modulator, in its native units."""
-    unit: float = 1.0
-    """The amount of the modulator that an amplitude of 1 stands for."""
-    adjustment: Adjustment | None = None
-    """For a main effect: how its trials' response times are modelled."""
 
 
 @dataclass(frozen=True)
@@ -63,19 +35,6 @@ class Trials:
     """The number of rows by run and reason: outside, duplicated or without_onset."""
     response_time: str | None = None
     """The column or expression that gave response times."""
-
-
-def identifier(text: str) -> str:
-    """A name fit for contrasts: `high gain` becomes high_gain, and -0.5 becomes minus0p5."""
-    text = re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", text)
-    text = re.sub(r"(?<=\d)\.(?=\d)", "p", text)
-    text = re.sub(r"(?<!\w)-|-(?!\w)", " minus", text)
-    text = re.sub(r"[+<>]", lambda sign: f" {SIGN_WORDS[sign[0]]}", text)
-    return re.sub(r"\W+", "_", text).strip("_") or "_"
-
-
-def regressor_name(*parts: str) -> str:
-    return "_".join(map(identifier, parts))
 
 
 def collect_trials(
@@ -104,7 +63,7 @@ def collect_trials(
                 regressors.append(regressor)
     regressors = _scaled(regressors, glm)
     if variable := response_time_of(events.columns, settings.response_time):
-        regressors = _with_response_times(regressors, glm, answered, variable, events)
+        regressors = with_response_times(regressors, glm, answered, variable, events)
         for regressor in (each for each in regressors if each.kind == RESPONSE_TIME):
             _claim(regressor.name, f"the response time of '{regressor.event}'", meanings)
     return Trials(regressors, left_out, variable)
@@ -152,61 +111,6 @@ def _regressors(name: str, event: Event, trials: TrialSet) -> Iterator[tuple[Reg
             yield indicator, f"the gaps in '{modulator}' of {meaning}"
 
 
-def centred(values: np.ndarray) -> np.ndarray:
-    """Deviations from the mean, with zero for gaps and for what is only rounding error."""
-    known = values[~np.isnan(values)]
-    if known.size == 0 or np.ptp(known) <= 1e-12 * np.abs(known).max():
-        return np.zeros_like(values)
-    return np.nan_to_num(values - known.mean())
-
-
-def _with_response_times(
-    regressors: list[Regressor],
-    glm: Glm,
-    answered: dict[str, list[TrialSet]],
-    variable: str,
-    events: pd.DataFrame,
-) -> list[Regressor]:
-    """Add a regressor for each event and run, unless another already modulates those onsets."""
-    everyone = [each.rows for sets in answered.values() for each in sets]
-    rows = np.unique(np.concatenate([np.zeros(0, int), *everyone]))
-    times = pd.Series(response_times(variable, events, rows), rows)
-    adjustments: dict[tuple[str, str], Adjustment] = {}
-    covered: set[tuple[str, float]] = set()
-    for name, sets in answered.items():
-        if (position := listed_position(glm.events[name], sets, times)) is not None:
-            modulator, expression = glm.events[name].named_modulators[position]
-            for each in (x for x in sets if np.isfinite(x.values[:, position]).any()):
-                condition = regressor_name(name, *each.level or ())
-                centre = np.nanmean(each.values[:, position])
-                own = f"{condition}_{identifier(modulator)}"
-                adjustments[each.run, condition] = Adjustment(own, expression, centre)
-            covered.update((each.run, onset) for each in sets for onset in each.onsets)
-
-    added = []
-    for name, sets in answered.items():
-        for run in dict.fromkeys(each.run for each in sets):
-            own_sets = [each for each in sets if each.run == run]
-            onsets, durations, rows = (
-                np.concatenate([getattr(each, key) for each in own_sets])
-                for key in ("onsets", "durations", "rows")
-            )
-            values = times[rows].mask([(run, onset) in covered for onset in onsets])
-            if not (deviations := centred(values.to_numpy())).any():
-                continue
-            if is_redundant(own_sets, deviations):
-                deviations = np.zeros_like(deviations)
-            else:
-                covered.update((run, onset) for onset in onsets[values.notna()])
-            own = regressor_name(name, RESPONSE_TIME)
-            regressor = Regressor(own, run, own, onsets, durations, deviations, name, rows)
-            added.append(replace(regressor, kind=RESPONSE_TIME, n_gaps=int(values.isna().sum())))
-            for each in (x for x in own_sets if values[x.rows].notna().any()):
-                condition = regressor_name(name, *each.level or ())
-                adjustments[run, condition] = Adjustment(own, variable, values.mean())
-    return [replace(r, adjustment=adjustments.get((r.run, r.name))) for r in regressors] + added
-
-
 def _claim(name: str, meaning: str, meanings: dict[str, str]) -> None:
     if meanings.setdefault(name.casefold(), meaning) != meaning:
         raise InputError(
@@ -235,21 +139,3 @@ def _scaled(regressors: list[Regressor], glm: Glm) -> list[Regressor]:
         for name, pool in pools.items()
     }
     return [per_sd(r, sds[r.modulator], glm) if r.modulator else r for r in regressors]
-
-
-def pooled_sd(modulated: Sequence[Regressor]) -> float:
-    """The SD of centred modulators within their runs and levels; 0 if none varies."""
-    varying = [regressor for regressor in modulated if regressor.amplitudes.any()]
-    dof = sum(len(r.amplitudes) - r.n_gaps - 1 for r in varying)
-    return float(np.sqrt(sum(r.amplitudes @ r.amplitudes for r in varying) / dof)) if dof else 0
-
-
-def per_sd(regressor: Regressor, sd: float, glm: Glm) -> Regressor:
-    """A modulator's regressor on the GLM's scale."""
-    if not sd:
-        return regressor
-    # Its effect per pooled SD would be noise, magnified until it swamped a group test.
-    if np.abs(regressor.amplitudes).max() < LEAST_SHARE_OF_SD * sd:
-        return replace(regressor, amplitudes=np.zeros_like(regressor.amplitudes), sd=sd)
-    unit = 1 if glm.scaling == "native" else sd
-    return replace(regressor, amplitudes=regressor.amplitudes / unit, sd=sd, unit=unit)

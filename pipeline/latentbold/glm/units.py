@@ -7,8 +7,9 @@ import numpy as np
 from latentbold.dataset.prepared import PERCENT
 from latentbold.glm.convolution import HRFS
 from latentbold.glm.design import Design
+from latentbold.glm.regressor import Regressor
 from latentbold.glm.sidecars import MIXED_UNITS
-from latentbold.glm.trials import PPI_PREFIX, SEED, Regressor
+from latentbold.glm.trials import PPI_PREFIX, SEED
 from latentbold.study.glms import Glm
 
 STEPS_PER_SECOND = 50
