@@ -26,6 +26,9 @@ def test_sessions_are_told_apart_by_their_folders(bids):
     for session in (1, 2):
         bids.write(f"sub-1/ses-{session}/func/sub-1_task-a_events.tsv", f"onset\n{session}\n")
     assert list(bids.rows()["onset"]) == [1, 2]
+    bids.write("sub-1/ses-2_old/func/sub-1_task-a_events.tsv", OTHER)
+    with pytest.raises(InputError, match=r"ses-2/func/.* and ses-2_old/func/.* are both"):
+        bids.cohort()
 
 
 @pytest.mark.parametrize(

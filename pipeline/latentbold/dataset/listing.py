@@ -106,7 +106,9 @@ def _walk(folder: Path, level: int, session: Entities) -> Iterator[BidsFile]:
     yield from _files(folder, names, level, session)
     for name in names if level < RUN else ():
         if level == PARTICIPANT and _is_folder(folder / name, "ses-"):
-            yield from _walk(folder / name, SESSION, {"ses": name.removeprefix("ses-")})
+            # A folder such as ses-1_old holds a rival to ses-1, and not another session.
+            label = name.removeprefix("ses-").partition("_")[0]
+            yield from _walk(folder / name, SESSION, {"ses": label})
         elif name in TRIAL_FOLDERS or (name in OTHER_RECORDINGS and (folder / name).is_dir()):
             yield from _walk(folder / name, RUN, session)
 
@@ -130,7 +132,11 @@ def _files(folder: Path, names: list[str], level: int, session: Entities) -> Ite
             role = None
         if (suffix, extension, folder.name) == ("beh", "tsv", "beh"):
             role = "events"
-        if not role and extension != "json" and re.search(r"events|_beh\b", name, re.IGNORECASE):
+        if (
+            not role
+            and extension != "json"
+            and re.search(r"(?<!physio)events|_beh\b", name, re.IGNORECASE)
+        ):
             role = "stray"
         if role:
             yield BidsFile(folder, name, {**session, **entities}, role, level)

@@ -136,7 +136,8 @@ def _matching(
 def _rivals(one: BidsFile, other: BidsFile, place: str) -> InputError:
     names = [file.name for file in (one, other)]
     if one.folder != other.folder:
-        names = [f"{file.folder.name}/{file.name}" for file in (one, other)]
+        shared = os.path.commonpath([one.folder, other.folder])
+        names = [str(file.path.relative_to(shared)) for file in (one, other)]
     return InputError(
         f"{names[0]} and {names[1]} are both {place}. Rename one, or list it under exclude.files."
     )

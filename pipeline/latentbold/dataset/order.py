@@ -59,7 +59,7 @@ class NamedOrder:
         """The entity on which the order of two runs rests."""
         numbers = ["run"] if self.counting_through else []
         entities = ["ses", *self._lists, *numbers, *RUN_ENTITIES]
-        return next(key for key in entities if _value(one, key) != _value(other, key))
+        return next((key for key in entities if _value(one, key) != _value(other, key)), "run")
 
     def between(self, one: Run, other: Run) -> Precedence | None:
         entity = self.deciding(one, other)
