@@ -103,12 +103,13 @@ def test_parameters_can_change_within_one_learner(one):
     assert found.fits.log_likelihood.item() == pytest.approx(-naive_cost(one, rates, 5))
 
 
-def test_doubtful_estimates_are_flagged(one):
+def test_doubtful_estimates_are_flagged(one, caplog):
     def flags(table, model=RW):
         return fit(table, model, options=["L", "R"], method="ml").fits["flags"][0]
 
     narrow = {"model": RW, "bounds": {"learning_rate": [0, 0.1]}}
     assert flags(one, narrow) == "on_bound:learning_rate"
+    assert "for 1 of 1 participants (sub-03): on_bound:learning_rate (1). See" in caplog.text
     assert "flat:learning_rate" in flags(one.assign(reward=0))
     assert "one_answer" in flags(one.assign(chosen="L"))
 

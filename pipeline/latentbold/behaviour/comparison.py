@@ -12,6 +12,7 @@ from latentbold.errors import located
 from latentbold.expressions import holds
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD
 from latentbold.selection import SELECTION, select
+from latentbold.study.behaviour import HIERARCHICAL
 from latentbold.tables import column, labels
 
 TIED_WITHIN = 1e-6
@@ -49,23 +50,54 @@ def subset_fits(
     return rows
 
 
-def with_evidence(fits: pd.DataFrame, criterion: str, joint: Collection[str] = ()) -> pd.DataFrame:
-    """Add the log evidence. `joint` models have seen more than the choices, and do not compete."""
-    fits = fits.assign(draper=draper(fits["bic"], fits["n_parameters"]))
-    evidence = LOG_EVIDENCE[criterion] * fits[criterion]
-    return fits.assign(evidence=evidence.mask(fits["model"].isin(joint)))
+def rankings(methods: Mapping[str, str | None]) -> dict[str, list[str]]:
+    """The models that are ranked together, for each method of fitting; the longest list is first.
+
+    Pooling alone improves a model's score, so methods are kept apart. A model without free
+    parameters, whose method is given as None, is the same under any and joins them all.
+    """
+    used = dict.fromkeys(filter(None, methods.values())) or ["ml"]
+    found = {one: [name for name, own in methods.items() if own in (one, None)] for one in used}
+    return dict(sorted(found.items(), key=lambda item: -len(item[1])))
+
+
+def criterion_for(method: str, criterion: str) -> str:
+    """A hierarchical fit has only its WAIC, which it stores as `aic`."""
+    return "aic" if method == HIERARCHICAL else criterion
+
+
+def with_evidence(
+    fits: pd.DataFrame, ranked: Mapping[str, list[str]], criterion: str, joint: Collection[str] = ()
+) -> pd.DataFrame:
+    """The fits of each of `rankings`, with its `fitted_by`, `ranked_by` and log evidence.
+
+    `joint` models have seen more than the choices, and do not compete. Nor does a model that is
+    the only one of its method.
+    """
+    fits, parts = fits.assign(draper=draper(fits["bic"], fits["n_parameters"])), []
+    for method, models in ranked.items():
+        rows, own = fits[fits["model"].isin(models)], criterion_for(method, criterion)
+        rivals = [name for name in models if name not in joint]
+        competes = rows["model"].isin(rivals) & (len(rivals) > 1 or len(ranked) == 1)
+        evidence = (LOG_EVIDENCE[own] * rows[own]).where(competes)
+        parts.append(rows.assign(fitted_by=method, ranked_by=own, evidence=evidence))
+    return pd.concat(parts, ignore_index=True)
 
 
 def selection(fits: pd.DataFrame) -> pd.DataFrame:
-    """Random-effects selection per subset, on each participant's evidence summed over levels."""
+    """Random-effects selection per method and subset, on evidence summed over levels."""
+    keys = ["fitted_by", "ranked_by", "subset"]
     tables = {
-        subset: select(rows.pivot_table("evidence", PARTICIPANT, "model", "sum", sort=False))
-        for subset, rows in fits.dropna(subset="evidence").groupby("subset", sort=False)
+        key: select(rows.pivot_table("evidence", PARTICIPANT, "model", "sum", sort=False))
+        for key, rows in fits.dropna(subset="evidence").groupby(keys, sort=False)
         if rows["model"].nunique() > 1
     }
+    columns = ["subset", "model", *SELECTION, "fitted_by", "criterion"]
     if not tables:
-        return pd.DataFrame(columns=["subset", "model", *SELECTION])
-    return pd.concat(tables, names=["subset", "model"]).reset_index()
+        return pd.DataFrame(columns=columns)
+    return pd.concat(tables, names=["fitted_by", "criterion", "subset", "model"]).reset_index()[
+        columns
+    ]
 
 
 def share_of_win(evidence: pd.Series, contest: list[pd.Series]) -> pd.Series:
@@ -75,10 +107,11 @@ def share_of_win(evidence: pd.Series, contest: list[pd.Series]) -> pd.Series:
 
 
 def comparison(fits: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Means per model, level and subset."""
-    won = share_of_win(fits["evidence"], [fits[key] for key in (PARTICIPANT, *by, "subset")])
+    """Means per model, level and subset, within each method of fitting."""
+    contest = [fits[key] for key in (PARTICIPANT, *by, "subset", "fitted_by")]
+    won = share_of_win(fits["evidence"], contest)
     scores = fits.assign(cost=-fits["log_likelihood"], won=won)
-    table = scores.groupby(["model", *by, "subset"], sort=False).agg(
+    table = scores.groupby(["model", *by, "subset", "fitted_by"], sort=False).agg(
         n_participants=(PARTICIPANT, "size"),
         n_trials=("n_trials", "mean"),
         n_parameters=("n_parameters", "mean"),

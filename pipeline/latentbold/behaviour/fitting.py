@@ -1,5 +1,6 @@
 """Fitting a model to each participant."""
 
+import logging
 from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from latentbold.behaviour.checks import check_trials, scored_learners
 from latentbold.behaviour.description import model_record
+from latentbold.behaviour.doubts import doubts
 from latentbold.behaviour.flags import response_flags, slot_flags
 from latentbold.behaviour.inputs import trial_table
 from latentbold.behaviour.latents import (
@@ -32,6 +34,8 @@ from latentbold.progress import tracked
 from latentbold.study.behaviour import HIERARCHICAL, TrialRules
 from latentbold.study.problems import validated
 
+logger = logging.getLogger(__name__)
+
 
 def fit(
     table: pd.DataFrame, model: ModelLike, *, participant: str = PARTICIPANT, **keys: Any
@@ -53,7 +57,8 @@ def fit(
     Returns
     -------
     FittedModel
-        With `fits`, `parameters`, `latents(table)` and `save(folder)`.
+        With `fits`, `parameters`, `latents(table)` and `save(folder)`. Flagged fits are also logged
+        as a warning.
     """
     model = load_model(model)
     rules = validated(TrialRules, keys).for_model(model.choice)
@@ -68,13 +73,17 @@ def fit(
     if rules.method == HIERARCHICAL:
         from latentbold.behaviour.hierarchical.fitting import fit_together
 
-        return fit_together(sample, rules, model)[0]
-    with threadpool_limits(1):
-        fits = {
-            name: fit_participant(sample[name], rules, model, name)[0]
-            for name in tracked(sample, f"Fitting {model.name}", len(sample))
-        }
-    return FittedModel(model_record(model), rules, fits, model.choice)
+        fitted, details = fit_together(sample, rules, model)[0], '.posterior.tables["sampler"]'
+    else:
+        with threadpool_limits(1):
+            fits = {
+                name: fit_participant(sample[name], rules, model, name)[0]
+                for name in tracked(sample, f"Fitting {model.name}", len(sample))
+            }
+        fitted, details = FittedModel(model_record(model), rules, fits, model.choice), ".fits"
+    if text := doubts(fitted.participants.values()):
+        logger.warning("%s See the result's %s.", text, details)
+    return fitted
 
 
 def fit_participant(
@@ -108,7 +117,7 @@ def _solved(problem: Problem, method: str) -> list[tuple[LearnerFit, Replay]]:
         estimate = posterior_search(problem, maximum)
         if not model.random and problem.cost(estimate.point) < maximum.cost:
             maximum = estimate
-    values, doubts = problem.values(estimate.point), slot_flags(problem, estimate)
+    values, of_slots = problem.values(estimate.point), slot_flags(problem, estimate)
     counts = np.array([learner.n_responses(model) for learner in problem.learners])
     uses = np.array([np.isin(np.arange(len(values)), slots) for slots in problem.slots_of])
     shares = uses / uses.sum(axis=0)
@@ -129,7 +138,7 @@ def _solved(problem: Problem, method: str) -> list[tuple[LearnerFit, Replay]]:
                 f"{model.name} gives some response a probability of 0 at every value tried. "
                 f"Keep the logits in {model.file.name} finite."
             )
-        flags = [flag for slot in slots.flat for flag in doubts[slot]]
+        flags = [flag for slot in slots.flat for flag in of_slots[slot]]
         flags += response_flags(model, learner, scores)
         if not estimate.converged:
             flags.append(NOT_CONVERGED)

@@ -38,6 +38,10 @@ class ModelRecord(BaseModel):
     search: str
     """How the best parameters were sought, in words for a methods section."""
 
+    @property
+    def free(self) -> list[str]:
+        return [name for name, declared in self.parameters.items() if declared["fixed"] is None]
+
     def column(self, variable: str) -> str:
         """What the model's tables call one of its variables."""
         return self.entry.get("rename", {}).get(variable, variable)

@@ -145,8 +145,7 @@ class FittedModel:
 
     def _own(self, participant: str) -> dict[Level, np.ndarray]:
         if self.posterior:
-            free = [n for n, declared in self.model.parameters.items() if declared["fixed"] is None]
-            return self.posterior.of(participant, free)
+            return self.posterior.of(participant, self.model.free)
         return estimates_of(self.participants[participant])
 
     def pooled(self, name: str) -> dict[Level, np.ndarray]:

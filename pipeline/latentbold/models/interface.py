@@ -122,7 +122,7 @@ class Unit:
     def __str__(self) -> str:
         size = f"the largest {' or '.join(self.columns)}"
         raised = f"{size} to the power {self.power}" if self.power else size
-        return f"times {raised}" if self.sign > 0 else f"divided by {raised}"
+        return f"multiplied by {raised}" if self.sign > 0 else f"divided by {raised}"
 
 
 def per(*columns: str, power: str | None = None) -> Unit:

@@ -13,6 +13,8 @@ from typing import Any, Self
 from snakemake.logging import logger
 
 from latentbold import layout
+from latentbold.behaviour.doubts import doubts
+from latentbold.behaviour.records import ParticipantFit, read_record
 from latentbold.errors import InputError, listing
 from latentbold.plan.checks import require_sound
 from latentbold.plan.console import OneLinePerJob
@@ -23,6 +25,7 @@ from latentbold.plan.processes import preload
 from latentbold.plan.superseded import SUPERSEDED, set_aside_superseded
 from latentbold.resources import DEMO, STUDY_VARIABLE
 from latentbold.study.reading import read_study
+from latentbold.tables import read_result
 
 
 @contextmanager
@@ -84,10 +87,27 @@ def before_first_job(plan: Plan, workflow: Any) -> None:
 
 
 def after_last_job(plan: Plan, workflow: Any) -> None:
+    in_use = {Path(path) for job in workflow.dag.jobs for path in job.output}
+    for text in _doubtful_fits(plan, in_use):
+        logger.warning(text)
     if any(job.rule.name == "write_report" for job in workflow.dag.jobs):
         logger.info(f"Report: {plan.study.output_dir / layout.REPORT / 'index.html'}")
     else:
         logger.info(f"Results: {plan.study.output_dir}")
+
+
+def _doubtful_fits(plan: Plan, in_use: set[Path]) -> Iterator[str]:
+    """A line for each model whose fits, among those that this run's results rest on, have flags."""
+    for model in plan.study.models:
+        fitted = [x for x in plan.behaviour.participants if layout.fit_dir(model, x) in in_use]
+        fits = (read_record(layout.fit_record(model, name), ParticipantFit) for name in fitted)
+        if text := doubts(fits):
+            tables = [layout.posterior_dir(model), layout.BEHAVIOUR / "fits.tsv"]
+            where = next((x for x in tables if x in in_use), layout.BEHAVIOUR / model)
+            yield f"{text} See {where}."
+        table = layout.held_out_table(model)
+        if table.parent in in_use and not read_result(table)["converged"].all():
+            yield f"A fit of {model} without the held-out trials did not converge. See {table}."
 
 
 class JobParameter(str):

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from latentbold import layout
+from latentbold.behaviour.comparison import criterion_for, rankings
 from latentbold.files import read_json
 from latentbold.glm.outputs import table_file
 from latentbold.study.behaviour import HIERARCHICAL
@@ -87,27 +88,34 @@ class Results:
         behaviour = self.study.behaviour
         return [*behaviour.by, *behaviour.parameters_by] if behaviour else []
 
-    @cached_property
+    @property
     def criterion(self) -> str:
-        """What compares the models, in words. A hierarchical fit's `aic` is its WAIC."""
-        rules = self.study.behaviour
-        assert rules
-        rivals = [model for model in rules.models if not model.baseline_for]
-        sampled = {rules.for_model(model).method == HIERARCHICAL for model in rivals}
-        if rules.criterion == "aic" and True in sampled:
-            return "AIC or WAIC" if False in sampled else "WAIC"
-        return CRITERIA[rules.criterion]
+        """What compares the models of the first of `rankings`, in words."""
+        return self.criterion_of(next(iter(self.rankings)))
+
+    def criterion_of(self, method: str) -> str:
+        assert self.study.behaviour
+        return "WAIC" if method == HIERARCHICAL else CRITERIA[self.study.behaviour.criterion]
 
     @cached_property
+    def rankings(self) -> dict[str, pd.DataFrame]:
+        """For each method of fitting, the criterion by participant and model; the best is first."""
+        rules, models = self.study.behaviour, self.study.models
+        assert rules
+        # Joint models have seen more than the choices.
+        rivals = [name for name, model in models.items() if not model.joint] or models
+        free = set(self.parameters["model"])
+        methods = {x: rules.for_model(models[x]).method if x in free else None for x in rivals}
+        fits, found = self.fits.groupby(["participant_id", "model"], sort=False), {}
+        for method, names in rankings(methods).items():
+            totals = fits[criterion_for(method, rules.criterion)].sum().unstack()[names]
+            found[method] = totals[totals.mean().sort_values(kind="stable").index]
+        return found
+
+    @property
     def scores(self) -> pd.DataFrame:
-        """The criterion, participants by models, summed over levels; the lowest mean is first."""
-        assert self.study.behaviour
-        fits = self.fits.groupby(["participant_id", "model"], sort=False)
-        totals = fits[self.study.behaviour.criterion].sum(min_count=1).unstack()
-        # Joint models have seen more than the choices, and hierarchical ones have no BIC.
-        rivals = [name for name, model in self.study.models.items() if not model.joint]
-        totals = totals[rivals or totals.columns].dropna(axis=1, how="all")
-        return totals[totals.mean().sort_values(kind="stable").index]
+        """The one of `rankings` that has the most models."""
+        return next(iter(self.rankings.values()))
 
     @cached_property
     def models(self) -> dict[str, dict[str, Any]]:
@@ -117,8 +125,9 @@ class Results:
 
     @cached_property
     def models_relied_on(self) -> list[str]:
-        """Those that supply regressors, and the best one."""
-        return list(dict.fromkeys([*self.study.models_in_glms, self.scores.columns[0]]))
+        """Those that supply regressors, and the best of each method."""
+        best = [scores.columns[0] for scores in self.rankings.values()]
+        return list(dict.fromkeys([*self.study.models_in_glms, *best]))
 
     @property
     def shares_parameters(self) -> bool:

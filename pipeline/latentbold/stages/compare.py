@@ -3,7 +3,13 @@
 import pandas as pd
 
 from latentbold import layout
-from latentbold.behaviour.comparison import comparison, selection, subset_fits, with_evidence
+from latentbold.behaviour.comparison import (
+    comparison,
+    rankings,
+    selection,
+    subset_fits,
+    with_evidence,
+)
 from latentbold.behaviour.posterior import CONVERGED
 from latentbold.behaviour.stored import read_fits
 from latentbold.selection import SELECTION
@@ -14,9 +20,9 @@ FITS = {
     "n_trials": "Trials in the likelihood: answered and scored.",
     "n_parameters": "Fitted parameters; one shared between levels counts as a fraction in each. "
     "For a hierarchical fit, WAIC's effective number.",
-    "log_likelihood": "At the estimates, without priors. For a random learner, the mean over "
-    "streams of noise that the search did not use. For a hierarchical fit, the summed log "
-    "posterior mean probability of each response.",
+    "log_likelihood": "At its maximum, also where the estimates are MAP. For a random learner, the "
+    "mean over streams of noise that the search did not use. For a hierarchical fit, the summed "
+    "log posterior mean probability of each response.",
     "mc_error": "Monte Carlo standard error of log_likelihood; 0 for a deterministic model.",
     "aic": "2 n_parameters - 2 log_likelihood. For a hierarchical fit this is WAIC.",
     "bic": "n_parameters ln(n) - 2 log_likelihood, for n scored responses; n/a if hierarchical.",
@@ -32,7 +38,9 @@ PARAMETERS = {
     "converged": CONVERGED,
 }
 COMPARISON = {
-    "subset": "The trials scored, at the parameters fitted to all trials.",
+    "subset": "The trials scored, at the parameters that fit all trials best.",
+    "fitted_by": "The method of fitting. Models are ranked only within one; a model without free "
+    "parameters is listed under each.",
     "n_participants": "Participants with trials in this level and subset.",
     "n_trials": "Mean number of trials scored.",
     "n_parameters": "Mean number of fitted parameters.",
@@ -41,11 +49,12 @@ COMPARISON = {
     "bic": "Mean BIC.",
     "draper": "Mean of Draper's criterion, which is on the scale of neg_log_likelihood.",
     "n_best": "Participants for whom this model is best by behaviour.criterion; ties are shared. "
-    "n/a for a joint model, and for one that lacks the criterion.",
+    "n/a for a joint model, and for the only model of its method.",
     "n_flagged": "Participants whose fit has a flag in fits.tsv.",
 }
 FOR_SELECTION = {
     "subset": COMPARISON["subset"],
+    "fitted_by": COMPARISON["fitted_by"],
     "criterion": "The log evidence is -bic / 2, -aic / 2 or -draper, summed over levels.",
     "converged": "0 if the sampler did not converge for one of the models.",
 }
@@ -70,13 +79,13 @@ def run(
     scores = pd.concat([fits.assign(subset=ALL_TRIALS), pd.DataFrame(parts)], ignore_index=True)
     write_table(layout.BEHAVIOUR / "fits.tsv", fits, FITS)
     write_table(layout.BEHAVIOUR / "parameters.tsv", parameters, PARAMETERS)
-    scores = with_evidence(
-        scores, criterion, [one.model.name for one in fitted if one.choice.joint]
-    )
+    ranked = rankings({x.model.name: x.rules.method if x.model.free else None for x in fitted})
+    joint = [one.model.name for one in fitted if one.choice.joint]
+    scores = with_evidence(scores, ranked, criterion, joint)
     table = comparison(scores, fitted[0].rules.by)
     write_table(layout.BEHAVIOUR / "comparison.tsv", table, COMPARISON)
     table = selection(scores)
     sampled = parameters.reindex(columns=["model", "converged"])
-    doubtful = table["model"].isin(sampled.loc[sampled["converged"] == 0, "model"]).any()
-    table = table.assign(criterion=criterion, converged=not doubtful)
+    doubtful = table["model"].isin(sampled.loc[sampled["converged"] == 0, "model"])
+    table["converged"] = ~doubtful.groupby(table["fitted_by"]).transform("any")
     write_table(layout.BEHAVIOUR / "selection.tsv", table, SELECTION | FOR_SELECTION)

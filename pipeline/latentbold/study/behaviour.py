@@ -16,7 +16,18 @@ ALL_TRIALS = "all"
 BASELINE = "chance"
 MOST_POPULATIONS = 1000
 HIERARCHICAL = "hierarchical"
-RESULT_COLUMNS = frozenset({"participant_id", "model", "subset", "parameter", "estimate", "flags"})
+RESULT_COLUMNS = frozenset(
+    {
+        "participant_id",
+        "model",
+        "subset",
+        "parameter",
+        "estimate",
+        "flags",
+        "fitted_by",
+        "ranked_by",
+    }
+)
 
 
 def _name_or_absolute_path(given: str, info: ValidationInfo) -> str:
@@ -208,8 +219,9 @@ class Behaviour(TrialRules):
     criterion: Criterion = Field(
         "bic",
         description="What decides each participant's best model, and is their evidence in "
-        "random-effects selection: bic, aic, or draper, -logL + (k/2) ln(n / 2 pi). A "
-        "hierarchical fit has only aic, its WAIC, which is then the default.",
+        "random-effects selection: bic, aic, or draper, -logL + (k/2) ln(n / 2 pi). Only "
+        "fits made by one method are ranked together. Hierarchical ones have only aic, their "
+        "WAIC, which is then the default.",
     )
     held_out: HeldOut | None = Field(None, description="Trials to predict from the others.")
     subsets: dict[str, str] = Field(

@@ -62,6 +62,7 @@ def _events(rules: EventRules) -> str:
 
 
 def _fitting(rules: Behaviour, results: Results) -> str:
+    criteria = dict.fromkeys(map(results.criterion_of, results.rankings))
     subsets = [f"{name} ({condition})" for name, condition in rules.subsets.items()]
     return sentences(
         f"We fitted {counted(len(rules.models), 'model')} to the choices of "
@@ -74,7 +75,11 @@ def _fitting(rules: Behaviour, results: Results) -> str:
         results.shares_parameters and "Parameters marked as shared had one value for all levels.",
         rules.reset and f"The learner started afresh whenever {' or '.join(rules.reset)} changed.",
         "Missed responses did not enter the likelihood.",
-        len(rules.models) > 1 and f"Models were compared by the {results.criterion}.",
+        len(rules.models) > 1 and f"Models were compared by the {' or '.join(criteria)}.",
+        len(results.rankings) > 1 and "Only fits made by one method were ranked together.",
+        "map" in results.rankings
+        and "Log likelihoods and information criteria refer to the likelihood's maximum, and "
+        "estimates to the posterior's.",
         subsets and f"The fitted parameters were also scored on the subsets {joined(subsets)}.",
         "Random seeds derived from each participant's label.",
     )
@@ -95,10 +100,25 @@ def _model(record: dict[str, Any], method: str) -> str:
     return sentences(
         f"{record['name']}: {headline}" if headline else f"{record['name']}.",
         f"Free parameters: {joined(free)}." if free else "It has no free parameters.",
+        *_units(record, method),
         fixed and f"Fixed values: {joined(fixed)}.",
         free and f"It was fitted by {ESTIMATION[method]}.",
         free and method != HIERARCHICAL and f"Each participant's search used {record['search']}.",
     )
+
+
+def _units(record: dict[str, Any], method: str) -> Iterator[str]:
+    whose = "the sample's" if method == HIERARCHICAL else "each participant's"
+    stated = [name.casefold() for name in record["entry"].get("bounds", ())]
+    for name, each in record["parameters"].items():
+        scaled = {
+            "bounds": name.casefold() not in stated,
+            "prior": method != "ml" and each["prior"],
+        }
+        what = [key for key, is_scaled in scaled.items() if is_scaled]
+        if each["fixed"] is None and each.get("unit") and what:
+            verb = "was" if what == ["prior"] else "were"
+            yield f"The {joined(what)} of {name} {verb} {each['unit']} in {whose} trials."
 
 
 def _estimator(test: BehaviourTest) -> str:

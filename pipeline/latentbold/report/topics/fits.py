@@ -7,21 +7,24 @@ import numpy as np
 import pandas as pd
 
 from latentbold import layout
+from latentbold.behaviour.comparison import criterion_for
 from latentbold.report.blocks import Attention, Figure, Link, Part, Section, Severity, Table, Text
 from latentbold.report.cells import linked_name, people, some
 from latentbold.report.pages import BEHAVIOUR, OVERVIEW
 from latentbold.report.plots.charts import Strip, StripPanel, strips
 from latentbold.report.plots.style import short
 from latentbold.report.results import Results
+from latentbold.report.topics.behaviour_methods import ESTIMATION
 from latentbold.report.wording import natural_order, number, sentences
+from latentbold.study.behaviour import HIERARCHICAL
 
 COMPARISON, FLAGGED = "Model comparison", "Flagged fits"
 TIED_WITHIN = 1e-6
 SLIGHT_GAP = 2
 FLAGS = (
     "on_bound: the estimate lies on a bound. flat: the data leave it open. one_answer: the "
-    "responses never vary. separation: they are predicted perfectly. not_converged: the search "
-    "did not settle."
+    "responses never vary. separation: they are predicted perfectly. not_converged: no two "
+    "searches agreed on the best fit, or the sampler did not converge."
 )
 
 
@@ -47,15 +50,20 @@ def fit_headings(results: Results) -> dict[str, str]:
 
 def _criteria(results: Results) -> dict[str, str]:
     assert results.study.behaviour
-    return {"aic": "AIC", "bic": "BIC", results.study.behaviour.criterion: results.criterion}
+    criterion, methods = results.study.behaviour.criterion, results.rankings
+    headings = {criterion_for(x, criterion): results.criterion_of(x) for x in methods}
+    if HIERARCHICAL in methods and len(methods) > 1:
+        headings["aic"] = "AIC or WAIC"
+    return {"aic": "AIC", "bic": "BIC"} | headings
 
 
 def _comparison(results: Results) -> Iterator[Part]:
-    source, scores = layout.BEHAVIOUR / "comparison.tsv", results.scores
+    source, several = layout.BEHAVIOUR / "comparison.tsv", len(results.rankings) > 1
     rows = results.table(source, results.levels)
     columns = {
         "model": "Model",
         **{name: name for name in results.levels},
+        **({"fitted_by": "Fitted by"} if several else {}),
         **({"subset": "Trials scored"} if rows["subset"].nunique() > 1 else {}),
         "n_participants": "n",
         "n_trials": "Trials",
@@ -67,24 +75,38 @@ def _comparison(results: Results) -> Iterator[Part]:
     }
     caption = sentences(
         "Means over participants; lower is better. The last two columns count participants.",
+        several and "Only fits made by one method are ranked together.",
         any(model.joint for model in results.study.models.values())
         and "A joint model has seen more than the choices, and is not ranked against the others.",
         results.shares_parameters and "A shared parameter is split between the levels' rows.",
     )
     table = Table("model-comparison", caption, rows, columns, source)
-    if len(scores.columns) == 1:
-        mean = number(scores.mean().iloc[0])
-        text = f"One model was fitted, {scores.columns[0]}. Its mean {results.criterion} is {mean}."
+    if not several and len(results.scores.columns) == 1:
+        (name, mean), *_ = results.scores.mean().items()
+        text = f"One model was fitted, {name}. Its mean {results.criterion} is {number(mean)}."
         yield Section(OVERVIEW, "Behaviour", [Text(text, Link(BEHAVIOUR))])
         yield Section(BEHAVIOUR, "Model fit", [table])
         return
+    for method, scores in results.rankings.items():
+        if len(scores.columns) > 1:
+            yield from _ranking(results, method, several)
+        else:
+            name = scores.columns[0]
+            text = f"{name} is the only model fitted by {ESTIMATION[method]}, and is not ranked."
+            yield Section(OVERVIEW, "Behaviour", [Text(text, Link(BEHAVIOUR))])
+            yield Section(BEHAVIOUR, COMPARISON, [Text(text)])
+    yield Section(BEHAVIOUR, COMPARISON, [table])
 
+
+def _ranking(results: Results, method: str, one_of_several: bool) -> Iterator[Part]:
+    scores, criterion = results.rankings[method], results.criterion_of(method)
+    among = f"Among the fits by {ESTIMATION[method]}, " if one_of_several else ""
     best, second = scores.columns[:2]
     lowest = scores.le(scores.min(axis=1) + TIED_WITHIN, axis=0)
     wins = lowest.div(lowest.sum(axis=1), axis=0).sum()
     gaps = scores.sub(scores[best], axis=0)
     text = sentences(
-        f"{best} has the lowest mean {results.criterion}, {number(gaps[second].mean())} below "
+        f"{among}{best} has the lowest mean {criterion}, {number(gaps[second].mean())} below "
         f"{second}, and is the best model for {wins[best]:.3g} of {len(scores)} participants.",
         wins.max() > wins[best] and f"{wins.idxmax()} is best for more of them ({wins.max():.3g}).",
     )
@@ -95,22 +117,23 @@ def _comparison(results: Results) -> Iterator[Part]:
         for name, gap in gaps.items()
     ]
     figure = Figure(
-        "model-comparison",
+        f"model-comparison-{method}" if one_of_several else "model-comparison",
         "Each point is a participant, over all their trials; diamonds are means. Points "
         f"right of the line favour {best}.",
-        partial(strips, [StripPanel(f"{results.criterion} minus that of {short(best)}", each, 0)]),
+        partial(strips, [StripPanel(f"{criterion} minus that of {short(best)}", each, 0)]),
     )
     yield Section(OVERVIEW, "Behaviour", [Text(text, Link(BEHAVIOUR)), figure])
-    yield Section(BEHAVIOUR, COMPARISON, [Text(text), figure, table])
+    yield Section(BEHAVIOUR, COMPARISON, [Text(text), figure])
 
     link = Link(BEHAVIOUR, COMPARISON)
     baselines = [name for name, model in results.study.models.items() if model.baseline_for]
+    none = f"{among}no model" if among else "No model"
     if best in baselines:
-        yield Attention(Severity.SERIOUS, "No model fits the choices better than chance.", link)
+        yield Attention(Severity.SERIOUS, f"{none} fits the choices better than chance.", link)
     elif len(guessing := scores.index[lowest[baselines].any(axis=1)]):
-        yield Attention(Severity.CHECK, f"No model beats chance for {people(guessing)}.", link)
+        yield Attention(Severity.CHECK, f"{none} beats chance for {people(guessing)}.", link)
     if gaps[second].mean() < SLIGHT_GAP:
-        text = f"{best} and {second} are within {SLIGHT_GAP} in mean {results.criterion}."
+        text = f"{best} and {second} are within {SLIGHT_GAP} in mean {criterion}."
         yield Attention(Severity.NOTE, text, link)
 
 

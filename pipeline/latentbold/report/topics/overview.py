@@ -16,7 +16,7 @@ ATTENTION = "Needs attention"
 def opening(results: Results, attention: list[Attention]) -> Iterator[Section]:
     study, counts = results.study, Counter(item.severity for item in attention)
     words = {Severity.SERIOUS: "serious", Severity.CHECK: "to check"}
-    rivalry = len(study.models) > 1
+    rivalry = bool(study.models) and len(results.scores.columns) > 1
     best = {f"Best model by {results.criterion}": results.scores.columns[0]} if rivalry else {}
     facts = {
         "Participants": len(results.participants),

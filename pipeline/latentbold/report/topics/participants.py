@@ -45,7 +45,8 @@ def parts(results: Results) -> Iterator[Part]:
 def _everyone(results: Results) -> Table:
     rows = pd.DataFrame(index=pd.Index(results.participants, name="participant_id"))
     if results.fitted:
-        rows["best_model"] = results.scores.idxmin(axis=1) if len(results.models) > 1 else None
+        scores = results.scores
+        rows["best_model"] = scores.idxmin(axis=1) if len(scores.columns) > 1 else None
         rows["n_flagged"] = results.fits.groupby("participant_id")["flags"].count()
     if results.scanned:
         worst = {"mean_fd": "max", "censored": "max", "tsnr": "min", "mask_overlap": "min"}

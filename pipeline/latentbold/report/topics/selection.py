@@ -39,15 +39,18 @@ def _selection(results: Results) -> Iterator[Part]:
         return
     columns = {
         **({"subset": "Trials scored"} if rows["subset"].nunique() > 1 else {}),
+        **({"fitted_by": "Fitted by"} if len(results.rankings) > 1 else {}),
         "model": "Model",
         "expected_frequency": "Expected frequency",
         "exceedance": "Exceedance",
         "protected_exceedance": "Protected exceedance",
     }
+    criteria = dict.fromkeys(map(results.criterion_of, rows["fitted_by"]))
     caption = sentences(
-        f"Random-effects selection, from each participant's {results.criterion}. Protected "
+        f"Random-effects selection, from each participant's {' or '.join(criteria)}. Protected "
         "exceedance is the probability that a model is the most frequent, allowing that all may "
         "be equally so.",
+        len(results.rankings) > 1 and "Each method of fitting has a selection of its own.",
         not rows["converged"].all() and "It rests on an unconverged fit.",
     )
     table = Table("model-selection", caption, rows, columns, source)
