@@ -24,7 +24,7 @@ from latentbold.behaviour.latents import (
 from latentbold.behaviour.learners import Learner
 from latentbold.behaviour.problem import Problem
 from latentbold.behaviour.records import NOT_CONVERGED, CellFit, LearnerFit, ParticipantFit
-from latentbold.behaviour.search import posterior_search, search
+from latentbold.behaviour.search import search
 from latentbold.behaviour.stored import PARTICIPANT, FittedModel, by_participant
 from latentbold.behaviour.units import Units
 from latentbold.errors import InputError, located
@@ -112,11 +112,7 @@ def fit_learners(
 
 def _solved(problem: Problem, method: str) -> list[tuple[LearnerFit, Replay]]:
     model = problem.model
-    estimate = maximum = search(problem)
-    if method == "map" and problem.has_priors:
-        estimate = posterior_search(problem, maximum)
-        if not model.random and problem.cost(estimate.point) < maximum.cost:
-            maximum = estimate
+    estimate, maximum = search(problem, use_priors=method == "map")
     values, of_slots = problem.values(estimate.point), slot_flags(problem, estimate)
     counts = np.array([learner.n_responses(model) for learner in problem.learners])
     uses = np.array([np.isin(np.arange(len(values)), slots) for slots in problem.slots_of])
@@ -140,7 +136,7 @@ def _solved(problem: Problem, method: str) -> list[tuple[LearnerFit, Replay]]:
             )
         flags = [flag for slot in slots.flat for flag in of_slots[slot]]
         flags += response_flags(model, learner, scores)
-        if not estimate.converged:
+        if not (estimate.converged and maximum.converged):
             flags.append(NOT_CONVERGED)
         cells = [
             CellFit(level=level, parameters=dict(zip(model.free, row, strict=True)))

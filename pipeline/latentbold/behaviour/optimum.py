@@ -24,13 +24,19 @@ def best_of(ends: Iterable[Optimum]) -> Optimum:
     return min(ends, key=lambda end: end.cost)
 
 
+def confirmed(ends: Sequence[Optimum]) -> Optimum:
+    """The best of independent searches. It has converged if a second one has done as well."""
+    best = best_of(ends)
+    agreeing = [end for end in ends if end.cost < best.cost + AGREED_WITHIN]
+    converged = len(agreeing) > 1 and any(end.converged for end in agreeing)
+    return replace(best, converged=converged, ends=ends)
+
+
 def until_agreed(rounds: Iterable[list[Optimum]]) -> Optimum:
-    """The best of independent searches. It has converged once a second one has done as well."""
+    """Take rounds of searches until the best is confirmed, or there are no more."""
     ends: list[Optimum] = []
     for more in rounds:
         ends += more
-        best = best_of(ends)
-        agreeing = [end for end in ends if end.cost < best.cost + AGREED_WITHIN]
-        if len(agreeing) > 1 and any(end.converged for end in agreeing):
-            return replace(best, converged=True, ends=ends)
-    return replace(best, converged=False, ends=ends)
+        if confirmed(ends).converged:
+            break
+    return confirmed(ends)

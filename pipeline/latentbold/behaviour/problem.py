@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from math import ceil
 from typing import NoReturn, Self
 
 import jax
@@ -20,14 +21,34 @@ from latentbold.models.trial import Trials
 PRIOR_STEP = 1e-7
 # A whole population is worth compiling for more lengths, to spare it some padding.
 POPULATION_PAD_TO = 16
+BLOCKS, LANES = 64, 32
 
 _value_and_gradient = jax.jit(jax.value_and_grad(engine.log_likelihood, 1), static_argnums=0)
 
 
 @jax.jit(static_argnums=(0, 1), compiler_options={"xla_cpu_prefer_vector_width": 512})
-def _values(model: Model, length: int, parameters: np.ndarray, trials: Trials) -> jax.Array:
+def _block_values(
+    model: Model, length: int, blocks: jax.Array, n_blocks: int, trials: Trials
+) -> jax.Array:
     shortened = jax.tree.map(lambda column: column[:length], trials)
-    return jax.vmap(lambda one: engine.log_likelihood(model, one, shortened))(parameters)
+    scores = jax.vmap(lambda one: engine.log_likelihood(model, one, shortened))
+    step = lambda number, found: found.at[number].set(scores(blocks[number]))  # noqa: E731
+    return jax.lax.fori_loop(0, n_blocks, step, jax.numpy.zeros(blocks.shape[:2]))
+
+
+def _values(model: Model, learner: Learner, parameters: np.ndarray, trials: Trials) -> np.ndarray:
+    """The log likelihood at each set of parameters, by one compiled function for any number."""
+    length = len(learner.positions) + -len(learner.positions) % POPULATION_PAD_TO
+    found = []
+    for first in range(0, len(parameters), BLOCKS * LANES):
+        some = parameters[first : first + BLOCKS * LANES]
+        n_blocks = ceil(len(some) / LANES)
+        blocks = np.empty((BLOCKS * LANES, *some.shape[1:]))
+        blocks[: len(some)], blocks[len(some) : n_blocks * LANES] = some, some[0]
+        blocks = blocks.reshape(BLOCKS, LANES, *some.shape[1:])
+        values = _block_values(model, length, blocks, n_blocks, trials)
+        found.append(np.asarray(values).ravel()[: len(some)])
+    return np.concatenate(found)
 
 
 class Problem:
@@ -64,7 +85,12 @@ class Problem:
         bounds = np.array([(p.low, p.high) for p in self._parameters], float).reshape(-1, 2)
         self._bounds = bounds.T
         self._log = np.array([p.log and p.low > 0 for p in self._parameters], bool)
-        self._low, high = np.log(bounds.T, where=self._log, out=bounds.T.copy())
+        low, high = np.log(bounds.T, where=self._log, out=bounds.T.copy())
+        # A root scale has no slope at 0, so it serves only searches without gradients.
+        self._root = np.array([p.root and not self.smooth for p in self._parameters], bool)
+        self._low, high = (
+            np.where(self._root, np.sign(x) * np.abs(x) ** 0.5, x) for x in (low, high)
+        )
         self._span = high - self._low
         self._data = self._on_device("search")
 
@@ -106,8 +132,7 @@ class Problem:
         for learner, slots, (trials, _) in zip(
             self.learners, self.slots_of, self._data, strict=True
         ):
-            length = len(learner.positions) + -len(learner.positions) % POPULATION_PAD_TO
-            total -= np.asarray(_values(self.model, length, values[:, slots], trials))
+            total -= _values(self.model, learner, values[:, slots], trials)
         return total
 
     def log_likelihood(self, point: np.ndarray) -> float:
@@ -157,6 +182,7 @@ class Problem:
     def _searched(self, point: np.ndarray) -> np.ndarray:
         """The parameters on the scale of their declared bounds and priors."""
         scaled = self._low + point * self._span
+        np.multiply(scaled, np.abs(scaled), where=self._root, out=scaled)
         return np.exp(scaled, where=self._log, out=scaled).clip(*self._bounds)
 
     def _with_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize
 
-from latentbold.behaviour.evolution import evolve
+from latentbold.behaviour.evolution import Costs, evolve
 from latentbold.behaviour.latents import learner_seed
 from latentbold.behaviour.optimum import Optimum, best_of, until_agreed
 from latentbold.behaviour.problem import Problem
@@ -30,32 +30,27 @@ JUDGING_STREAMS = 6
 IMPOSSIBLE = 1e10
 
 
-def search(problem: Problem) -> Optimum:
-    """The likelihood's maximum."""
-    rng = _generator(problem, "starts")
+def search(problem: Problem, use_priors: bool = False) -> tuple[Optimum, Optimum]:
+    """The estimate, and the likelihood's maximum. Without priors they are one."""
+    rng = np.random.default_rng(learner_seed(problem.participant, problem.learners[0], "starts"))
+    posterior = problem.with_priors() if use_priors and problem.has_priors else None
     if not problem.names:
-        return Optimum(_screened(problem, np.empty((1, 0)))[0], problem.cost(np.empty(0)))
+        only = Optimum(_screened(problem, np.empty((1, 0)))[0], problem.cost(np.empty(0)))
+        return only, only
     if problem.model.random:
-        return until_agreed(_noisy_rounds(problem, rng))
-    if not problem.smooth:
-        return _evolution(problem, rng)
-    return _with_ties(until_agreed(_smooth_rounds(problem, rng)))
-
-
-def posterior_search(problem: Problem, maximum: Optimum) -> Optimum:
-    """The posterior's maximum, sought from where the searches of the likelihood ended."""
-    problem, rng = problem.with_priors(), _generator(problem, "posterior")
-    if problem.model.random:
-        found = _noisy_posterior(problem, maximum)
-    elif not problem.smooth:
-        found = _evolution(problem, rng)
+        maximum = until_agreed(_noisy_rounds(problem, rng))
+        return _noisy_posterior(posterior, maximum) if posterior else maximum, maximum
+    if problem.smooth:
+        estimate = maximum = _with_ties(until_agreed(_smooth_rounds(problem, rng)))
+        if posterior:
+            estimate = _with_ties(until_agreed(_smooth_posterior_rounds(posterior, maximum, rng)))
     else:
-        found = _with_ties(until_agreed(_smooth_posterior_rounds(problem, maximum, rng)))
-    return replace(found, converged=found.converged and maximum.converged)
-
-
-def _generator(problem: Problem, purpose: str) -> np.random.Generator:
-    return np.random.default_rng(learner_seed(problem.participant, problem.learners[0], purpose))
+        objectives = [_finite_costs(each) for each in (posterior, problem) if each]
+        found = evolve(objectives, len(problem.names), problem.model.populations, rng)
+        estimate, maximum = found[0], found[-1]
+    if posterior and problem.cost(estimate.point) < maximum.cost:
+        maximum = replace(maximum, point=estimate.point, cost=problem.cost(estimate.point))
+    return estimate, maximum
 
 
 def _smooth_rounds(problem: Problem, rng: np.random.Generator) -> Iterator[list[Optimum]]:
@@ -136,14 +131,14 @@ def _descent(problem: Problem, start: np.ndarray) -> Optimum:
     return Optimum(result.x / STRETCH, result.fun, bool(converged))
 
 
-def _evolution(problem: Problem, rng: np.random.Generator) -> Optimum:
+def _finite_costs(problem: Problem) -> Costs:
     def costs(points: np.ndarray) -> np.ndarray:
         found = problem.costs(points)
         if np.isnan(found).any():
             problem.refuse_nan(points[np.isnan(found).argmax()])
         return np.minimum(found, IMPOSSIBLE)
 
-    return Optimum(**vars(evolve(costs, len(problem.names), problem.model.populations, rng)))
+    return costs
 
 
 def _noisy_rounds(problem: Problem, rng: np.random.Generator) -> Iterator[list[Optimum]]:
@@ -162,7 +157,8 @@ def _noisy_rounds(problem: Problem, rng: np.random.Generator) -> Iterator[list[O
 def _noisy_posterior(problem: Problem, maximum: Optimum) -> Optimum:
     ends = [replace(end, cost=end.cost - problem.log_prior(end.point)) for end in maximum.ends]
     start = min([best_of(ends).point, *_guesses(problem)], key=_finite_cost(problem))
-    return best_of([*ends, _judge(problem)(_simplex(problem, start, NOISY_FIRST_STEP / 2))])
+    ends.append(_judge(problem)(_simplex(problem, start, NOISY_FIRST_STEP / 2)))
+    return replace(best_of(ends), converged=maximum.converged)
 
 
 def _guesses(problem: Problem) -> list[np.ndarray]:

@@ -19,7 +19,7 @@ MISSED_TRIALS_TEACH = True
 DIFFERENTIABLE = False
     For a likelihood with jumps, which is then searched without gradients.
 POPULATIONS
-    How many independent populations that search evolves. Its time grows in proportion.
+    How many populations each such search starts with. Its time grows in proportion.
 RANDOM = True
     For a learner that draws noise, with `normal` and `uniform` of `task` and `t`.
 WARM_START
@@ -142,8 +142,9 @@ def like(*columns: str) -> Unit:
 class Parameter:
     """A number fitted between `low` and `high`.
 
-    `prior` serves MAP fits and is flat by default. `log` searches on a logarithmic scale. `fixed`
-    holds the parameter at a number, or at another parameter's value, unless a study frees it.
+    `prior` serves MAP fits and is flat by default. `log` searches on a logarithmic scale. For a
+    likelihood with jumps, `root` searches on that of the signed square root. `fixed` holds the
+    parameter at a number, or at another parameter's value, unless a study frees it.
     In a hierarchical fit, `prior` is that of the group's median, and `spread` is the scale of the
     half-normal prior on the SD between participants.
 
@@ -157,6 +158,7 @@ class Parameter:
     _: KW_ONLY
     prior: Beta | Gamma | Normal | LogNormal | None = None
     log: bool = False
+    root: bool = False
     fixed: float | str | None = None
     spread: float | None = None
     unit: Unit | None = None
@@ -167,6 +169,8 @@ class Parameter:
                 f"bounds of {self.low} and {self.high} leave nothing to search. "
                 "Give two finite numbers, the lower first."
             )
+        if self.log and self.root:
+            raise InputError("log and root are two scales to search on. Keep one.")
         if not isinstance(self.unit, Unit | None):
             raise InputError(f'unit is {self.unit!r}. Write unit=per("reward") or like("reward").')
 

@@ -35,7 +35,8 @@ PREFERENCES = np.array([-2, -1, 1.5])
 
 _SHARE = Parameter(1e-4, 1 - 1e-4, "", prior=ScaledBeta(1.01, 1.01, 0, 1))
 AMOUNT = Parameter(0.01, 100, "", prior=ScaledBeta(1.01, 2, 0, 100), log=True)
-_WEIGHT = replace(AMOUNT, prior=ScaledBeta(1.2, 5.8, 0, 100))
+# Good fits lie along ridges on which w0 grows with the weights. One scale keeps these straight.
+_WEIGHT = Parameter(0.01, 100, "", prior=ScaledBeta(1.2, 5.8, 0, 100), root=True)
 _BIAS = Parameter(-46, 46, "", prior=ScaledBeta(10, 10, -46, 46))
 PARAMETERS = {
     "pH0": replace(_SHARE, description="Initial belief in harmful intent."),
@@ -46,7 +47,9 @@ PARAMETERS = {
     "omega": replace(_SHARE, description="Share of evidence retained each trial."),
     "wH": replace(_WEIGHT, description="How much harmful intent makes a split unfair."),
     "wS": replace(_WEIGHT, description="How much self-interest makes a split unfair."),
-    "w0": replace(_BIAS, description="Log odds of an unfair split from a middling partner."),
+    "w0": replace(
+        _BIAS, description="Log odds of an unfair split from a middling partner.", root=True
+    ),
     "lambda_other": replace(_SHARE, description="Learning from one partner to the next."),
     "poc_bias": replace(
         _BIAS,

@@ -28,7 +28,7 @@ LATENTS = sharing.LATENTS | {
 }
 MISSED_TRIALS_TEACH = True
 DIFFERENTIABLE = False
-POPULATIONS = 1
+POPULATIONS = 20
 
 
 def start(p, task):

@@ -13,7 +13,7 @@ from latentbold.models.sharing import CENTRES, N_BINS
 PARAMETERS, COLUMNS, LATENTS = sharing.PARAMETERS, sharing.COLUMNS, sharing.LATENTS
 MISSED_TRIALS_TEACH = True
 DIFFERENTIABLE = False
-POPULATIONS = 1
+POPULATIONS = 4
 
 
 def start(p, task):
