@@ -51,7 +51,7 @@ def open_by_profile(problem, optimum):
         def costs(points, delta=delta):
             return problem.costs(np.c_[points, np.full(len(points), delta)])
 
-        if evolve(costs, 4, 8, np.random.default_rng(0)).cost < optimum.cost + TIED_WITHIN:
+        if evolve([costs], 4, 8, np.random.default_rng(0))[0].cost < optimum.cost + TIED_WITHIN:
             return True
     return False
 
@@ -60,7 +60,7 @@ def compared(problem, authors):
     model = problem.model
     low, high = np.transpose([(p.low, p.high) for p in map(model.parameters.get, model.free)])
     theirs = problem.cost((authors[model.free].to_numpy(float) - low) / (high - low))
-    ours, our_seconds = timed(search, problem)
+    (ours, _), our_seconds = timed(search, problem)
     peer, peer_seconds = timed(scipy_search, problem)
     return {
         "-logL, authors": theirs,

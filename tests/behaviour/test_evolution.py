@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from latentbold.behaviour.evolution import TIED_WITHIN, evolve
+from latentbold.behaviour.evolution import MOST_SEARCHES, TIED_WITHIN, evolve
 from latentbold.behaviour.fitting import fit
+from latentbold.behaviour.optimum import Optimum, until_agreed
 from latentbold.errors import InputError
 
 THRESHOLD = """
@@ -39,21 +40,21 @@ def test_the_deepest_of_many_minima_is_found(seed):
         x = 10 * (points - centre)
         return (x**2 + 10 - 10 * np.cos(2 * np.pi * x)).sum(axis=1)
 
-    found = evolve(rastrigin, 4, 32, rng)
+    (found,) = evolve([rastrigin], 4, 32, rng)
     np.testing.assert_allclose(found.point, centre, atol=1e-3)
     assert found.converged
     assert np.ptp(found.ties, axis=0).max() < 0.01
 
 
 def test_ties_go_to_the_middle_and_are_reported(rng):
-    found = evolve(lambda points: 1.0 * (points[:, 0] < 0.8), 2, 8, rng)
+    (found,) = evolve([lambda points: 1.0 * (points[:, 0] < 0.8)], 2, 8, rng)
     np.testing.assert_allclose(found.point, [0.8, 0.5], atol=0.01)
     assert found.cost == pytest.approx(0)
     np.testing.assert_allclose(np.ptp(found.ties, axis=0), [0.2, 1], atol=0.1)
 
 
 def test_the_tie_rule_never_outweighs_a_real_difference(rng):
-    found = evolve(lambda points: 1.1 * TIED_WITHIN * (points < 0.9).any(axis=1), 2, 32, rng)
+    (found,) = evolve([lambda points: 1.1 * TIED_WITHIN * (points < 0.9).any(axis=1)], 2, 32, rng)
     assert found.point.min() >= 0.9
 
 
@@ -63,7 +64,31 @@ def test_a_search_that_is_still_gaining_says_so(rng):
     def receding(points):
         return rng.random(len(points)) - next(calls)
 
-    assert not evolve(receding, 2, 1, rng).converged
+    assert not evolve([receding], 2, 1, rng)[0].converged
+
+
+def test_searches_stop_when_two_agree_and_are_flagged_if_none_do(rng):
+    def searched(*costs):
+        rounds = ([Optimum(np.zeros(1), cost)] for cost in costs)
+        found = until_agreed(rounds)
+        return found.cost, found.converged, len(found.ends)
+
+    assert searched(5, 5.2, 0) == (5, True, 2)
+    assert searched(5, 3, 5, 3.1, 0) == (3, True, 4)
+    assert searched(5, 3, 5) == (3, False, 3)
+
+    # Every point of a fine grid has a cost of its own, so no two searches end alike.
+    needles = 1e6 * rng.random((100,) * 3)
+    (found,) = evolve([lambda x: needles[tuple((x * 99.9).astype(int).T)]], 3, 1, rng)
+    assert not found.converged and len(found.ends) == MOST_SEARCHES
+
+
+def test_a_second_objective_gets_its_own_minimum(rng):
+    def bowl(centre):
+        return lambda points: 100 * ((points - centre) ** 2).sum(axis=1)
+
+    found = evolve([bowl(0.2), bowl(0.7)], 3, 4, rng)
+    np.testing.assert_allclose([each.point for each in found], [[0.2] * 3, [0.7] * 3], atol=1e-3)
 
 
 def test_a_threshold_is_fitted_as_by_trying_every_gap(threshold, rng):

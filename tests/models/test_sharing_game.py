@@ -3,13 +3,18 @@ from itertools import combinations
 import jax
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 from latentbold.behaviour.fitting import fit
+from latentbold.behaviour.inputs import trial_table
+from latentbold.behaviour.learners import learners
+from latentbold.behaviour.problem import Problem
+from latentbold.models import lanes
 from latentbold.models.incomplete_beta import beta_cdf
 from latentbold.models.loader import load_model
 from latentbold.models.sharing import REPORTS
 from latentbold.simulate.tasks.sharing_game import play
+from latentbold.study.behaviour import TrialRules
 from latentbold.tables import read_table
 
 CENTRES = (np.arange(6) + 0.5) / 6
@@ -29,6 +34,22 @@ def test_the_beta_distribution_function_is_scipys(rng):
     a, b = total * mean, total * (1 - mean)
     found = jax.vmap(lambda a, b: beta_cdf(edges, a, b))(a, b)
     np.testing.assert_allclose(found, special.betainc(a, b, edges), rtol=0, atol=1e-10)
+
+
+def test_the_vectorised_logarithm_is_numpys(rng):
+    x = np.concatenate([10 ** rng.uniform(-300, 300, 1000), rng.uniform(0.5, 2, 1000), [1.0]])
+    np.testing.assert_allclose(jax.jit(lanes.log)(x), np.log(x), rtol=1e-15, atol=1e-16)
+
+
+def test_many_sets_of_parameters_score_as_each_does_alone(played, rng):
+    model, rules = load_model("classify_refine"), TrialRules()
+    problem = Problem(model, learners(trial_table(played, rules, model), rules, model), "one")
+    points = rng.uniform(0.3, 0.7, (40, len(model.free)))
+    expected = [
+        -np.sum(list(naive_classify_refine(played, **dict(zip(model.free, values, strict=True)))))
+        for values in problem.values(points[[0, -1]])
+    ]
+    np.testing.assert_allclose(problem.costs(points)[[0, -1]], expected, atol=1e-6)
 
 
 def unit(x):
@@ -142,9 +163,12 @@ def test_the_criterion_counts_reports_and_map_maximises_the_papers_prior(played,
         score = np.array(list(reports))[:, 3 - n // 48 :].sum()
         return score, score + stats.beta.logpdf(alpha / 100, 1.01, 2)
 
-    likelihood, posterior = scores(alpha)
+    posterior = scores(alpha)[1]
+    cost = optimize.minimize_scalar(
+        lambda x: -scores(x)[0], bounds=(alpha / 1.2, alpha * 1.2), options={"xatol": 1e-3}
+    ).fun
     assert row.n_trials == 48
-    assert 2 * row.draper == pytest.approx(-2 * likelihood + np.log(n / (2 * np.pi)))
+    assert 2 * row.draper == pytest.approx(2 * cost + np.log(n / (2 * np.pi)))
     assert posterior > max(scores(alpha * 0.99)[1], scores(alpha * 1.01)[1])
 
 
