@@ -168,3 +168,9 @@ def test_any_text_that_is_written_is_read_back_as_it_was(tmp_path, rng):
 def test_a_quoted_cell_may_hold_a_tab_and_a_line_break(tmp_path):
     table = read_table(saved(tmp_path, 'a\tb\tc\n1\t2\t"moved\n\tthen slept"\n3\t4\tx\n'))
     assert table["c"].to_dict() == {2: "moved\n\tthen slept", 4: "x"}
+
+
+def test_a_point_beside_decimal_commas_is_not_taken_for_decimals(tmp_path):
+    table = read_table(saved(tmp_path, "gain;trial\n2,5;1\n1.500;2\n1,125;3\n"))
+    with pytest.raises(InputError, match=r"row 3: .*'1\.500' under 'gain'.* thousands"):
+        numbers("gain", table)

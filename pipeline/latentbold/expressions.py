@@ -158,11 +158,14 @@ def _as_numbers(values: pd.Series, expression: str, table: pd.DataFrame) -> pd.S
     converted = as_numbers(values, table)
     if (text := (converted.isna() & values.notna()).to_numpy()).any():
         position = int(text.argmax())
-        raise InputError(
-            f"'{expression}' must be a number, but is '{values.iloc[position]}' at "
-            f"{row_place(table, position)}. If that code means no value, list it under "
-            "events.missing."
+        cell, remedy = (
+            values.iloc[position],
+            "If that code means no value, list it under events.missing.",
         )
+        if any(map(str.isdigit, str(cell))):
+            remedy = f"Write numbers plainly, without thousands separators or units. {remedy}"
+        place = row_place(table, position)
+        raise InputError(f"'{expression}' must be a number, but is '{cell}' at {place}. {remedy}")
     return converted
 
 

@@ -25,6 +25,7 @@ NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Without a last 0, no other cell with a comma is the same number.
 DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d*[1-9]")
 COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+POINT_COULD_BE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}\.\d{3}")  # beside decimal commas
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -103,6 +104,8 @@ def _may_be_labels(cells: Collection[str]) -> bool:
     commas = [cell for cell in cells if "," in cell]
     if not commas:
         return False
+    if any(map(POINT_COULD_BE_THOUSANDS.fullmatch, cells)):
+        return True
     settled = 0 < sum(1 for cell in commas if COULD_BE_THOUSANDS.fullmatch(cell)) < len(commas)
     return not settled or len({float(_dotted(cell)) for cell in commas}) < len(commas)
 
@@ -122,11 +125,12 @@ def as_numbers(values: pd.Series, rows: pd.DataFrame | None = None) -> pd.Series
         return values.astype(float)
     spelt = {cell: _dotted(cell) for cell in values.unique() if isinstance(cell, str)}
     commas = [cell for cell, number in spelt.items() if "," in cell and number != cell]
-    if commas and all(map(COULD_BE_THOUSANDS.fullmatch, commas)):
-        first = int(values.isin(commas[:1]).argmax())
+    unclear = [cell for cell in spelt if commas and POINT_COULD_BE_THOUSANDS.fullmatch(cell)]
+    if unclear := commas if all(map(COULD_BE_THOUSANDS.fullmatch, commas)) else unclear:
+        first = int(values.isin(unclear[:1]).argmax())
         raise InputError(
             ("" if rows is None else f"{row_place(rows, first)}: ")
-            + f"the comma in '{commas[0]}' under '{values.name}' could mark decimals or "
+            + f"the mark in '{unclear[0]}' under '{values.name}' could stand for decimals or "
             "thousands. Save numbers with a decimal point and no thousands separator."
         )
     dotted = _respelt(values, lambda cell: spelt.get(cell, cell))

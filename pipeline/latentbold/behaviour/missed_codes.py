@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import pandas as pd
 
 from latentbold.behaviour.inputs import input_expressions
 from latentbold.behaviour.responses import missed_codes_in, responses
+from latentbold.delimited import read_cells
 from latentbold.expressions import columns_used, holds
 from latentbold.models.interface import Response
 from latentbold.models.loader import load_model
 from latentbold.models.model import MISSED, Model
 from latentbold.study.analyses import Analyses
 from latentbold.study.behaviour import Behaviour
-from latentbold.tables import label, labels, row_place
+from latentbold.tables import SOURCE_FILE, label, labels, row_place
 
 
 def check_missed_codes(
@@ -64,6 +66,25 @@ def check_derived_responses(
                 "expression under behaviour.columns, which leaves missed trials missed. If a gap "
                 f"is an answer, say which, as in 0 if missing({sources[0]}) else 1."
             )
+
+
+def check_absent_responses(
+    table: pd.DataFrame, behaviour: Behaviour, files: Mapping[str, Path]
+) -> Iterator[str]:
+    """A problem for each events file that lacks a response's column, which others have.
+
+    `files` are by name. A model that learns from missed trials may well have runs of watching only.
+    """
+    models = [model for model in map(load_model, behaviour.models) if not model.missed_trials_teach]
+    rows = table[holds(behaviour.trials, table)]
+    for name in _coded(models, behaviour, rows) if files else ():
+        has_values = rows[name].notna().groupby(rows[SOURCE_FILE]).any()
+        for file in has_values.index[~has_values] if has_values.any() else ():
+            if name.casefold() not in map(str.casefold, read_cells(files[file])[0]):
+                yield (
+                    f"{file} has no column '{name}', so all its trials would count as missed. Name "
+                    "the column as the other files do, or leave the run out with behaviour.trials."
+                )
 
 
 def _coded(models: list[Model], behaviour: Behaviour, table: pd.DataFrame) -> dict[str, pd.Series]:

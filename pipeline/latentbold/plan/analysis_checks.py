@@ -1,6 +1,7 @@
 """Problems with behavioural analyses and with tests across participants."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import pandas as pd
 
@@ -67,8 +68,15 @@ def check_missed_responses(found: Inspection) -> None:
     """The models and the analyses' columns must be sound."""
     rules = found.study.behaviour
     if rules and (everyone := found.everyone(None)) is not None:
-        from latentbold.behaviour.missed_codes import check_derived_responses, check_missed_codes
+        from latentbold.behaviour.missed_codes import (
+            check_absent_responses,
+            check_derived_responses,
+            check_missed_codes,
+        )
 
+        runs = chain(*found.plan.behaviour.source.runs.values())
+        files = {run.events.name: run.events for run in runs if run.events}
+        found.problems += check_absent_responses(everyone, rules, files)
         found.problems += check_derived_responses(everyone, rules, found.study.events.derive)
         found.problems += check_missed_codes(everyone, rules, found.study.analyses)
 

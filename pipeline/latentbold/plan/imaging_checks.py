@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 from latentbold.dataset.scan import Scan
 from latentbold.errors import InputError, listing, located
@@ -26,6 +27,9 @@ def check_glms(found: Inspection, names: Iterable[str], need_images: bool) -> No
             found.check_spelling(f"glms.{name}.events.{key}", event.where, glm.task)
     with found.collecting(), located("first_level.response_time"):
         _check_response_time(found)
+    for name in found.study.time_courses if timed else ():
+        with found.collecting(), located(f"time_courses.{name}"):
+            _check_window(found, name)
     for name in found.study.comparisons:
         with found.collecting():
             found.plan.imaging.compared(name)
@@ -39,6 +43,19 @@ def _check_response_time(found: Inspection) -> None:
     tables = [found.everyone(glm.task) for glm in found.study.glms.values()]
     if columns := {name for table in tables if table is not None for name in table}:
         columns_used(named, sorted(columns))
+
+
+def _check_window(found: Inspection, name: str) -> None:
+    study = found.study
+    course = study.time_courses[name].resolved(study.glms, study.rois)
+    runs = chain(*found.plan.imaging.imaged(course.glm).values())
+    lengths = [scan.times[-1] - scan.times[0] for scan in map(found.scan, runs) if scan]
+    first, last = course.window
+    if lengths and last - first >= max(lengths):
+        raise InputError(
+            f"a window from {first:g} to {last:g} s does not fit in the longest run, of "
+            f"{max(lengths):g} s. Give `window` in seconds."
+        )
 
 
 def _has_images(found: Inspection) -> bool:

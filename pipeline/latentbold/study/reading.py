@@ -76,7 +76,7 @@ def _check_size(text: str, path: Path) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = enclosing.pop()
             sizes[anchor] = total - before
-        place = f"{path}, line {event.start_mark.line + 1}"
+        place = f"{path}, line {event.start_mark.line + 1}" if event.start_mark else path
         if total > MOST_CHARACTERS:
             raise InputError(
                 f"{place}: with its aliases written out, the study is over {MOST_CHARACTERS:,} "
