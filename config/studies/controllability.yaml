@@ -51,11 +51,6 @@ glms:
     extends: value
     model: ft0
     contrasts: *atChoice
-  valueWithTime:
-    extends: value
-    events:
-      choice: {<<: *choice, modulators: [response_time, {signal: chosen_value}]}
-    contrasts: *atChoice
   split:
     extends: value
     events:
