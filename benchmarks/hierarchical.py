@@ -129,7 +129,9 @@ def coverage(studies):
         table, group, own = simulated(24, 80, np.random.default_rng(seed))
         fitted = fit(table, MODEL, method="hierarchical", options=OPTIONS)
         draws, converged = fitted.posterior.draws, converged + fitted.posterior.converged
-        alone = fit(table, MODEL, options=OPTIONS).parameters.groupby("parameter")["estimate"]
+        alone = fit(table, MODEL, method="ml", options=OPTIONS).parameters.groupby("parameter")[
+            "estimate"
+        ]
         for name, truth in group.items():
             low, high = np.quantile(draws[name], [0.05, 0.95])
             rows.append(

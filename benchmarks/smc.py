@@ -69,7 +69,7 @@ def numpy_fit(trials: pd.DataFrame) -> np.ndarray:
 
 
 def our_fit(trials: pd.DataFrame) -> np.ndarray:
-    return fit(trials, "smc").parameters["estimate"].to_numpy()
+    return fit(trials, "smc", method="ml").parameters["estimate"].to_numpy()
 
 
 def main(n_learners: int, folder: Path) -> None:

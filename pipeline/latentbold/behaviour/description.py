@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+from latentbold.behaviour.evolution import MOST_SEARCHES
 from latentbold.behaviour.latents import FRESH_STREAMS
+from latentbold.behaviour.optimum import AGREED_WITHIN
 from latentbold.behaviour.records import ModelRecord
+from latentbold.behaviour.search import MOST_NOISY_SEARCHES, MOST_ROUNDS
 from latentbold.behaviour.stored import sha256
 from latentbold.models.interface import Column
 from latentbold.models.loader import ModelLike, load_model
@@ -74,12 +77,19 @@ def _search(model: Model) -> str:
     if model.random:
         start = f" started from {model.warm_start.file.stem}" if model.warm_start else ""
         return (
-            f"Nelder-Mead on fixed noise{start}, with the likelihood and latent variables averaged "
-            f"over {FRESH_STREAMS} fresh streams of noise"
+            f"Nelder-Mead on fixed noise{start}, {_until(MOST_NOISY_SEARCHES, 'searches')}, with "
+            f"the likelihood and latent variables averaged over {FRESH_STREAMS} fresh streams of "
+            "noise"
         )
     if model.differentiable:
-        return "L-BFGS-B from several starts"
+        return f"L-BFGS-B from several starts, {_until(MOST_ROUNDS, 'rounds of starts')}"
     return (
-        f"differential evolution in {model.populations} population{'s' * (model.populations > 1)}, "
-        "with ties going to the fit nearest the middle of the bounds"
+        f"differential evolution in tournaments of {model.populations} "
+        f"population{'s' if model.populations > 1 else ''}, "
+        f"{_until(MOST_SEARCHES, 'tournaments')}, with ties going to the fit nearest the middle of "
+        "the bounds"
     )
+
+
+def _until(most: int, attempts: str) -> str:
+    return f"repeated until two searches agreed within {AGREED_WITHIN} (at most {most} {attempts})"

@@ -83,7 +83,7 @@ class ModelChoice(Section):
         None,
         ge=1,
         le=MOST_POPULATIONS,
-        description="For a likelihood with jumps: how many independent populations search it. "
+        description="For a likelihood with jumps: how many populations start each search. "
         "Time grows in proportion. By default the model's own number.",
     )
     columns: dict[str, str] = Field(
