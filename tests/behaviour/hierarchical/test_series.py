@@ -7,6 +7,7 @@ import pytest
 from jax.test_util import check_grads
 from scipy import linalg, optimize, stats
 
+from latentbold.behaviour.hierarchical import fitting
 from latentbold.behaviour.hierarchical.density import density_of
 from latentbold.behaviour.hierarchical.measured import units_of
 from latentbold.behaviour.hierarchical.predictions import predictions
@@ -50,15 +51,19 @@ def people(rng):
     return {"a": person(30), "b": person(26), "c": person(28)}
 
 
-def arranged(people, signal, events=EVENTS, **rules):
+def series_of(people, events=EVENTS):
     glm, series = Glm(events=events), {}
     for name, (rows, bold) in people.items():
         trials = collect_trials(glm, rows, [SCAN], SETTINGS)
         designs, regions = build_designs(trials, [SCAN], glm, SETTINGS), {"": {SCAN.name: bold}}
         series[name] = single_trials(glm, "outcome", trials, designs, regions, SETTINGS)[1][""]
+    return {"roi": series}
+
+
+def arranged(people, signal, events=EVENTS, **rules):
     model = load_model({"model": "rescorla_wagner", "joint": {"roi": signal}})
     tables = {name: rows for name, (rows, _) in people.items()}
-    sample = arrange(tables, TrialRules(**rules), model, {"roi": series})
+    sample = arrange(tables, TrialRules(**rules), model, series_of(people, events))
     return sample, model
 
 
@@ -185,3 +190,26 @@ def test_rewards_in_cents_give_the_same_posterior(people):
 def test_what_the_series_cannot_tell_is_refused(people, terms, events, words):
     with pytest.raises(InputError, match=words):
         _ = arranged(people, {"terms": terms}, events)[0].data
+
+
+def test_a_participant_without_scans_keeps_their_choices_and_columns(people, rng, monkeypatch):
+    class Scattered:
+        """Random positions in place of the sampler's, which takes long to compile."""
+
+        def __init__(self, density, *_):
+            self.starts = [density.start(rng) for _ in range(100)]
+
+        def extend(self, _):
+            position = jax.tree.map(lambda *x: np.reshape(x, (2, 50, *x[0].shape)), *self.starts)
+            return {"position": position, "n_steps": np.ones(1), "diverging": np.zeros(1)}
+
+    monkeypatch.setattr(fitting, "Chains", Scattered)
+    joint = {"roi": {"terms": "prediction_error"}, "rt": {"terms": "chosen_value"}}
+    model = load_model({"model": "rescorla_wagner", "joint": joint})
+    rules = TrialRules(method="hierarchical", sampling={"max_draws": 50})
+    events = {name: rows for name, (rows, _) in people.items()}
+    del people["b"]
+    tables = fitting.fit_together(events, rules, model, map, series_of(people))[0].posterior.tables
+    assert list(tables["signals"].n_trials) == [30, 30, 0, 26, 28, 28]
+    assert list(tables["signals"].n_left_out) == [0, 0, 26, 0, 0, 0]
+    assert np.isfinite(tables["pointwise"].waic).all()
