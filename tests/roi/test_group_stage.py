@@ -5,7 +5,6 @@ from scipy import stats
 
 from latentbold import layout
 from latentbold.dataset.images import load_map
-from latentbold.errors import InputError
 from latentbold.tables import read_table
 
 BALL = {"sphere": [-22, -4, -18], "radius": 6}
@@ -112,7 +111,10 @@ def test_an_impossible_test_says_why_and_costs_no_other(study, test, cause, capl
     assert [cause in x and "group.tests.bad" in x for x in caplog.messages] == [True, True]
 
 
-def test_an_empty_small_volume_is_refused(study):
+def test_an_empty_small_volume_is_named_and_costs_no_other_search(study, caplog):
     study.add("main", value=study.noise())
-    with pytest.raises(InputError, match=r"mean.*small volume 'far' is empty"):
-        study.run_group("main", {"far": {"sphere": [90, 90, 90], "radius": 5}}, small_volumes="far")
+    rois = {"far": {"sphere": [90, 90, 90], "radius": 5}, "ball": BALL}
+    summary = study.run_group("main", rois, small_volumes=list(rois))
+    clusters = read_table(layout.group_dir("main") / summary["clusters"].item())
+    assert set(clusters["search_volume"]) == {"whole brain", "ball"}
+    assert "No voxel of far" in summary["notes"].item() and "within far" in caplog.text

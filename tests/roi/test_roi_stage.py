@@ -133,7 +133,8 @@ def test_a_contrast_that_nobody_can_estimate_is_noted(study):
 @pytest.mark.parametrize(
     "roi", [{"sphere": [50, 50, 50], "radius": 4}, {"functional": {"contrast": "m.a", "p": 1e-9}}]
 )
-def test_an_empty_roi_is_named(study, roi):
+def test_an_empty_roi_is_named_and_costs_no_other(study, roi, caplog):
     study.add("m", a=study.noise())
-    with pytest.raises(InputError, match=r"rois\.far: the ROI is empty"):
-        study.run_roi({"far": roi})
+    tests = study.run_roi({"far": roi, "ball": BALL})[1].set_index("roi")
+    assert "the ROI is empty" in tests.loc["far", "notes"] and "in far: the ROI" in caplog.text
+    assert tests["p"].notna().tolist() == [False, True]

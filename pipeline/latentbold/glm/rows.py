@@ -68,11 +68,11 @@ class EventRows:
         left_out[scan.name, "outside"] += int((~seen).sum())
         left_out[scan.name, "duplicated"] += int(seen.sum()) - sum(map(len, by_level.values()))
         ordered = sorted(by_level.items(), key=lambda item: (item[0] is None, item[0]))
-        columns = self._onsets, self._durations, self._values
-        return [
-            TrialSet(level, *(x[rows] for x in columns), scan.name, self._rows.index.values[rows])
-            for level, rows in ordered
-        ]
+        return [self._trial_set(level, rows, scan.name) for level, rows in ordered]
+
+    def _trial_set(self, level: Level | None, rows: list[int], run: str) -> TrialSet:
+        onsets, durations, values = self._onsets[rows], self._durations[rows], self._values[rows]
+        return TrialSet(level, onsets, durations, values, run, self._rows.index.to_numpy()[rows])
 
     def _checked_durations(self, event: Event, missed: np.ndarray) -> np.ndarray:
         durations = numbers(event.duration, self._rows).to_numpy(copy=True)

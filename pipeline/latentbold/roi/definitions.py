@@ -28,24 +28,41 @@ class Regions:
         self.rois, self.effects = rois_needed(rois, rois), effects
         self._common: dict[tuple[str, bytes], Region] = {}
         self.selection = cache(self._selection)
+        self.failure = cache(self._failure)
         self.dependence = cache(self._dependence)
 
     def on(self, name: str, affine: np.ndarray, participant: str | None = None) -> Region:
         """The ROI on a lattice: for one participant, or as everybody together defines it."""
-        roi = self.rois[name]
-        with located(f"rois.{name}"):
-            if roi.leaves_one_out:
-                selection, selectors = self.selection(name)
-                if participant in selectors:
-                    return selection.without(selectors.index(participant)).on(affine)
-            key = name, affine.tobytes()
+        key = name, affine.tobytes()
+        if self.rois[name].functional is None:
             if key not in self._common:
-                self._common[key] = (
-                    self.selection(name)[0].region.on(affine)
-                    if roi.functional
-                    else fixed_region(roi, affine)
-                )
+                with located(f"rois.{name}"):
+                    self._common[key] = fixed_region(self.rois[name], affine)
+            return self._common[key]
+        if self.failure(name):
+            return Region(np.zeros((0, 3), int), affine)
+        selection, selectors = self.selection(name)
+        if self.rois[name].leaves_one_out and participant in selectors:
+            return selection.without(selectors.index(participant)).on(affine)
+        if key not in self._common:
+            self._common[key] = selection.region.on(affine)
         return self._common[key]
+
+    def why_empty(self, name: str) -> str:
+        """Words for an ROI in which nobody has a voxel."""
+        failures = (self.failure(part) for part in rois_needed([name], self.rois))
+        return next(filter(None, failures), None) or (
+            "the ROI is empty: no participant has a voxel with data in it. Check that it lies in "
+            "the brain and the field of view, and is larger than a voxel."
+        )
+
+    def _failure(self, name: str) -> str | None:
+        """Why a functional ROI selects nothing. No check could foresee it, so it stops nothing."""
+        try:
+            _ = self.rois[name].functional and self.selection(name)[0].region
+        except InputError as error:
+            return str(error)
+        return None
 
     def circularity(self, name: str, tested: Target) -> str | None:
         """Why a test in this ROI gets no p-value."""
@@ -60,7 +77,9 @@ class Regions:
         factors = [
             self.selection(part)[0].inflation
             for part, roi in rois_needed([name], self.rois).items()
-            if roi.leaves_one_out and self.dependence(self.effects.find(roi.selected_by[0]), tested)
+            if roi.leaves_one_out
+            and not self.failure(part)
+            and self.dependence(self.effects.find(roi.selected_by[0]), tested)
         ]
         return max(factors, default=1.0)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from latentbold.errors import InputError, located
+from latentbold.errors import located
 from latentbold.expressions import numbers
 from latentbold.glm.group.effects import AnyEffect
 from latentbold.progress import tracked
@@ -66,11 +66,6 @@ def estimates_of(regions: Regions, effect: AnyEffect) -> pd.DataFrame:
                 tables[name] = _combined(roi.combine, parts)
             else:
                 tables[name] = pd.DataFrame(rows[name], index=participants)
-            if not tables[name]["n_voxels"].any():
-                raise InputError(
-                    f"the ROI is empty: no participant has a voxel of {effect} in it. Check that "
-                    "it lies in the brain and the field of view, and is larger than a voxel."
-                )
     table = pd.concat(tables, names=["roi", "participant_id"]).reset_index()
     sidecars = table["participant_id"].map(regions.effects.sidecars(effect.glm, effect.contrast))
     peaks = np.array([sidecar.peak_percent_per_unit for sidecar in sidecars], float)

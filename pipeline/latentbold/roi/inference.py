@@ -109,15 +109,18 @@ class _Tester:
         effect = claim.tested[0]
         participants, absent = self.effects.sample(claim.effects)
         unit, values = self.effects.unit(claim.tested), cache(partial(self._values, participants))
-        design_of = cache(lambda who: build_design(claim.test, self.covariates.loc[list(who)]))
-        family, untested = [], {}
+        design_of = cache(partial(self._design, claim))
+        family: list[Row] = []
+        untested: dict[str, InputError] = {}
         for roi, estimates in values(claim.tested).items():
             key = {"glm": effect.glm, "contrast": effect.contrast, "roi": roi, "test": claim.name}
-            row = key | {"minus": claim.test.minus, "tail": claim.test.tail, "withheld": 0}
+            row: Row = key | {"minus": claim.test.minus, "tail": claim.test.tail, "withheld": 0}
             left_out = absent | dict.fromkeys(
                 estimates.index[estimates.isna()], f"no data in {roi}"
             )
             try:
+                if len(estimates) and estimates.isna().all():
+                    raise InputError(self.regions.why_empty(roi))
                 design = design_of(tuple(estimates.dropna().index))
             except InputError as error:
                 # One test must not cost the others.
@@ -135,6 +138,9 @@ class _Tester:
         if untested:
             where, why = listing(untested, 3), next(iter(untested.values()))
             announce(f"Not tested: group.tests.{claim.name}, on {effect} in {where}: {why}")
+
+    def _design(self, claim: Claim, participants: tuple[str, ...]) -> Design:
+        return build_design(claim.test, self.covariates.loc[list(participants)])
 
     def _values(self, participants: tuple[str, ...], tested: Tested) -> pd.DataFrame:
         """Participants by ROIs."""

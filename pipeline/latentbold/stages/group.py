@@ -92,18 +92,20 @@ def _run_test(
     untested = {"n": len(participants), "left_out": describe_left_out(absent)}
     if circular := effects.fitted_to_these_data(claim.tested, name):
         return untested | {"withheld": 1, "notes": circular}
+    small = [match_name(volume, regions.rois, "ROI") for volume in group.small_volumes]
     try:
         design = build_design(claim.test, covariates.loc[list(participants)])
+        components = claim.components(design).values()
+        stacks = [effects.stack(tested, tuple(design.participants)) for tested in components]
+        stack = stacks[0]
+        volumes = {roi: regions.on(roi, stack.affine).mask(stack.mask.shape) for roi in small}
+        result = analyse(stacks, design, group, volumes, seed_from("group", effect, name), threads)
     except InputError as error:
         # One test must not cost the others.
         announce(f"Not tested: group.tests.{name}, on the maps of {effect}: {error}")
         return untested | {"notes": f"Not tested; {error}"}
-    components = claim.components(design).values()
-    stacks = [effects.stack(tested, tuple(design.participants)) for tested in components]
-    stack = stacks[0]
-    small = [match_name(volume, regions.rois, "ROI") for volume in group.small_volumes]
-    volumes = {roi: regions.on(roi, stack.affine).mask(stack.mask.shape) for roi in small}
-    result = analyse(stacks, design, group, volumes, seed_from("group", effect, name), threads)
+    if empty := [roi for roi in small if roi not in set(result.clusters["search_volume"])]:
+        announce(f"Not tested: group.tests.{name}, on {effect} within {listing(empty)}: no data.")
 
     for stat, volume in result.maps.items():
         save_map(layout.group_map(*effect, name, stat), volume, stack.affine)
@@ -130,12 +132,14 @@ def _run_test(
         **result.summary,
         **clusters.iloc[0][list(PEAK_COLUMNS)],
         "clusters": path.name,
-        "notes": _notes(stack, result.summary["draws"]),
+        "notes": _notes(stack, result.summary["draws"], empty),
     }
 
 
-def _notes(stack: Stack, draws: int) -> str | None:
+def _notes(stack: Stack, draws: int, empty_volumes: list[str]) -> str | None:
     notes = []
+    if empty_volumes:
+        notes.append(f"No voxel of {listing(empty_volumes)} has data from every participant.")
     if 0 < draws < 1 / ALPHA:
         notes.append(f"With {draws} draws, no corrected p can reach {ALPHA}.")
     if stack.resampled:

@@ -54,19 +54,15 @@ def analyse(
 ) -> GroupResult:
     """Test a design at every voxel that all participants cover and that varies between them.
 
-    Several stacks of the same voxels make a conjunction, whose effect map is that of the first.
+    Several stacks of the same voxels make a conjunction, whose effect map is that of the first. A
+    small volume without any such voxel gets no rows.
     """
     stack, fits = stacks[0], [fit(each.values, design) for each in stacks]
-    varies = ~np.isnan([fitted.error for fitted in fits]).any(axis=0)
+    varies = ~np.isnan(np.sum([fitted.error for fitted in fits], axis=0))
     if not varies.any():
         raise InputError("the maps do not vary between participants. Check for duplicated data.")
     mask = unmask(varies, stack.mask) > 0
-    for name, volume in (small_volumes or {}).items():
-        if not (volume & mask).any():
-            raise InputError(
-                f"the small volume '{name}' is empty: none of its voxels has data from every "
-                "participant. Check its position and size, or remove it from group.small_volumes."
-            )
+    small_volumes = {name: x for name, x in (small_volumes or {}).items() if (x & mask).any()}
     inferences = []
     for each in stacks:
         values = each.values if varies.all() else each.values.compress(varies, axis=1)
