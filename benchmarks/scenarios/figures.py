@@ -46,4 +46,5 @@ def power(case, rejected, least):
 
 def unremedied(case, rejected):
     """The same rate under the method that the default replaces, to show that the case can fool."""
-    return Figure(case, "false positives without the remedy", np.mean(rejected), len(rejected))
+    kind = "false positives without the remedy"
+    return Figure(case, kind, np.mean(rejected), len(rejected), 0, 1, True)

@@ -142,7 +142,9 @@ def fading_signal(effort):
         for weights, pool in pools.items()
     }
     case = "three runs, in which updates fall to 6%"
-    yield Figure(case, "power without the remedy", found["equal"].mean(), len(found["equal"]))
+    yield Figure(
+        case, "power without the remedy", found["equal"].mean(), len(found["equal"]), 0, 1, True
+    )
     yield power(case, found["precision"], 0.77)
 
 
