@@ -52,7 +52,7 @@ def main():
     events = {name: participant(parameters, rng) for name, parameters in truth.items()}
     rows = {"the participants": {"better arm": np.mean([accuracy(x) for x in events.values()])}}
     for treatment, outcomes in TREATMENTS.items():
-        models = {MODEL.name: (MODEL.choice, TrialRules())}
+        models = {MODEL.name: (MODEL.choice, TrialRules(method="ml"))}
         players = cast(events, models, OutcomeRules(outcomes=outcomes), {})[MODEL.name]
         shares, draws = [], []
         for name, player in players.items():

@@ -11,7 +11,8 @@ behaviour:
   method: map
   criterion: draper                     # the paper's small-sample BIC is twice this
   models:
-    - {name: refine, model: classify_refine}
+    # A quicker search than the default, which flags more fits. Remove `populations` for real data.
+    - {name: refine, model: classify_refine, populations: 4}
     - chance
 
 analyses:

@@ -103,11 +103,18 @@ def test_simulated_players_get_parameters_in_the_units_of_their_trials():
     np.testing.assert_allclose(cents, pounds / [1, 100])
 
 
+def test_a_model_may_borrow_the_bandits_parameters_for_columns_of_its_own(tmp_path):
+    source = model_file("pearce_hall").read_text().replace("t.reward", "t.points")
+    own = 'COLUMNS = {"chosen": bandit.Choice("Chosen."), "points": bandit.COLUMNS["reward"]}'
+    (tmp_path / "mine.py").write_text(source.replace("COLUMNS = bandit.COLUMNS", own))
+    assert load_model(tmp_path / "mine.py").parameters["inverse_temperature"].unit is None
+
+
 def test_a_unit_must_name_what_the_model_declares(trials, tmp_path):
     source, path = model_file("prospect_theory").read_text(), tmp_path / "mine.py"
     for old, new, message in [
         ('per("gain"', 'per("gains"', "unit of 'inverse_temperature'.*Did you mean 'gain'"),
-        ('power="curvature"', 'power="curve"', "must name a parameter"),
+        ('power="curvature"', 'power="curve"', "no parameter 'curve'"),
     ]:
         path.write_text(source.replace(old, new))
         with pytest.raises(InputError, match=message):

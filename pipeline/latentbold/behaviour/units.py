@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 
 from latentbold.behaviour.learners import Learner
-from latentbold.errors import located, match_name
 from latentbold.models.interface import Parameter, Unit
 from latentbold.models.model import Model
 
@@ -25,12 +24,8 @@ class Units:
 
     @classmethod
     def of(cls, model: Model, learners: Iterable[Learner]) -> Self:
-        learners, sizes = list(learners), []
-        for name in model.free:
-            unit = model.parameters[name].unit
-            with located(f"{model.file.name}, the unit of '{name}'"):
-                sizes.append(_largest(model, unit, learners) if unit else 1.0)
-        return cls(model, tuple(sizes))
+        learners, units = list(learners), (model.parameters[name].unit for name in model.free)
+        return cls(model, tuple(_largest(model, unit, learners) if unit else 1.0 for unit in units))
 
     @cached_property
     def parameters(self) -> list[Parameter]:
@@ -91,7 +86,7 @@ class Units:
 
 def _largest(model: Model, unit: Unit, learners: list[Learner]) -> float:
     largest = 0.0
-    for name in (match_name(name, model.columns, "declared column") for name in unit.columns):
+    for name in unit.columns:
         for trials in (learner.trials for learner in learners if name in learner.trials.values):
             # A missed trial that teaches nothing may hold any code in place of its outcome.
             answered = np.all([trials.known[response] for response in model.responses], axis=0)

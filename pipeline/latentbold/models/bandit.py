@@ -1,5 +1,7 @@
 """What the models of learning from rewards share. Values are in the units of the reward."""
 
+from dataclasses import replace
+
 from latentbold.models.interface import (
     Choice,
     Item,
@@ -19,7 +21,7 @@ PARAMETERS = {
         "Choice sensitivity per unit of reward.",
         prior=LogNormal(2, 2),
         log=True,
-        unit=per("reward"),
+        unit=replace(per("reward"), optional=True),
     ),
     "initial_value": Parameter(
         -10,
@@ -27,7 +29,7 @@ PARAMETERS = {
         "Value of each option at the start.",
         prior=Normal(0, 1),
         fixed=0,
-        unit=like("reward"),
+        unit=replace(like("reward"), optional=True),
     ),
 }
 COLUMNS = {

@@ -118,6 +118,8 @@ class Unit:
     columns: tuple[str, ...]
     sign: int
     power: str | None = None
+    optional: bool = False
+    """For a helper module: a model that borrows the parameter without the columns has no unit."""
 
     def __str__(self) -> str:
         size = f"the largest {' or '.join(self.columns)}"

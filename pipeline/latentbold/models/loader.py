@@ -94,7 +94,7 @@ def _declared(module: ModuleType, choice: ModelChoice) -> Model:
             choice=choice,
             file=file,
             description=inspect.cleandoc(module.__doc__ or ""),
-            parameters=_entries(names, "PARAMETERS", Parameter),
+            parameters=_with_units(_entries(names, "PARAMETERS", Parameter), columns),
             settings=_entries(names, "SETTINGS", Setting),
             columns=columns,
             latents={name: _with_needs(latent, answered) for name, latent in latents.items()},
@@ -106,6 +106,24 @@ def _declared(module: ModuleType, choice: ModelChoice) -> Model:
         )
         _check_references(model)
     return model
+
+
+def _with_units(
+    parameters: dict[str, Parameter], columns: dict[str, Column]
+) -> dict[str, Parameter]:
+    """The parameters, with units that name columns and powers as these are declared."""
+    checked = {}
+    for name, parameter in parameters.items():
+        unit = parameter.unit
+        if unit and unit.optional and not columns.keys() >= set(unit.columns):
+            unit = None
+        elif unit:
+            with located(f"the unit of '{name}'"):
+                named = tuple(match_name(x, columns, "declared column") for x in unit.columns)
+                power = unit.power and match_name(unit.power, parameters, "parameter")
+            unit = replace(unit, columns=named, power=power)
+        checked[name] = replace(parameter, unit=unit)
+    return checked
 
 
 def _with_needs(declared: Latent | str, responses: tuple[str, ...]) -> Latent:
@@ -140,11 +158,6 @@ def _check_references(model: Model) -> None:
         if latent.parts:
             _check_parts(name, latent.parts, model.latents)
     for name, parameter in model.parameters.items():
-        if parameter.unit and (power := parameter.unit.power) and power not in model.parameters:
-            raise InputError(
-                f"the unit of '{name}' has the power {power!r}, which must name a parameter. "
-                f"{suggestion(str(power), model.parameters)}"
-            )
         earlier = list(model.parameters)[: list(model.parameters).index(name)]
         if isinstance(parameter.fixed, str) and parameter.fixed not in earlier:
             raise InputError(

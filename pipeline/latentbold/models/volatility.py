@@ -3,6 +3,7 @@
 One of two options carries each trial's outcome, and each shows the amount at stake.
 """
 
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -36,7 +37,7 @@ INVERSE_TEMPERATURE = Parameter(
     "Choice sensitivity per unit of magnitude.",
     prior=LogNormal(8, 1),
     log=True,
-    unit=per("magnitude_1", "magnitude_2"),
+    unit=replace(per("magnitude_1", "magnitude_2"), optional=True),
 )
 PARAMETERS = {
     "inverse_temperature": INVERSE_TEMPERATURE,
