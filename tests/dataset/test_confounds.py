@@ -82,3 +82,18 @@ def test_a_real_older_table_gives_its_components_by_mask(reference_data):
     table = Confounds(path, path.with_suffix(".json"))
     assert [len(table.matching([f"{mask}_comp_cor_*"])) for mask in "acw"] == [67, 8, 70]
     np.testing.assert_allclose(table["c_comp_cor_00"], pd.read_table(path)["a_comp_cor_67"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"trans_x"\t"framewise_displacement"\n"-0.5"\tNA\n"1.25"\t0.25\n',
+        "trans_x,framewise_displacement\n-0.5,\n1.25,0.25\n",
+        "trans_x;Framewise_Displacement\r\n−0,5;n/a\r\n1,25;0,25\r\n",
+    ],
+)
+def test_confounds_saved_again_by_r_pandas_or_a_spreadsheet_read_the_same(tmp_path, content):
+    (tmp_path / "confounds.tsv").write_bytes(content.encode())
+    table = Confounds(tmp_path / "confounds.tsv")
+    assert table.names == ["trans_x", "framewise_displacement"]
+    np.testing.assert_array_equal([table[x] for x in table.names], [[-0.5, 1.25], [np.nan, 0.25]])

@@ -12,6 +12,7 @@ import numpy as np
 from latentbold.dataset.labels import natural_order
 from latentbold.errors import InputError, match_name, suggestion
 from latentbold.files import opened, read_json
+from latentbold.tables import BLANKS
 
 DISPLACEMENT = "framewise_displacement"
 NON_STEADY = "non_steady_state_outlier"
@@ -49,6 +50,8 @@ def needs_cosines(name: str) -> bool:
 
 @cache
 def _current_name(name: str) -> str:
+    if name.casefold().startswith((DISPLACEMENT, *OUTLIERS)):
+        return name.casefold()
     stem = re.sub(r"[\d*?]+$", "", name)
     return VERSION_1_NAMES.get(stem, stem) + name[len(stem) :]
 
@@ -61,15 +64,16 @@ class Confounds:
     ) -> None:
         self.path, self._sidecar = path, sidecar
         with opened(path) as file:
-            lines = (line for line in file if not line.isspace())
-            names = [_current_name(name.strip()) for name in next(lines, "").split("\t")]
+            # No cell is free text, so a quotation mark that R or a spreadsheet added hides nothing.
+            lines = (line.replace('"', "") for line in file if not line.isspace())
+            header = next(lines, "")
+            separator = max("\t;,", key=header.count)
+            names = [_current_name(name.strip()) for name in header.split(separator)]
             width = names.index(as_far_as) + 1 if as_far_as in names else len(names) + 1
             self.names = names[:width]
-            self._rows = [line.split("\t", width)[:width] for line in lines]
+            self._rows = [line.split(separator, width)[:width] for line in lines]
         if not self._rows or any(len(cells) != len(self.names) for cells in self._rows):
-            raise InputError(
-                f"{path} is not a complete tab-separated table. Copy it again from fMRIPrep."
-            )
+            raise InputError(f"{path} is not a complete table. Copy it again from fMRIPrep.")
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -77,7 +81,7 @@ class Confounds:
     def __getitem__(self, name: str) -> np.ndarray:
         try:
             position = self.names.index(match_name(name, self.names, "confound"))
-            return np.array([float(row[position].replace("n/a", "nan")) for row in self._rows])
+            return np.array([_number(row[position]) for row in self._rows])
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
         except ValueError:
@@ -155,6 +159,12 @@ class Confounds:
                 "Mend it, or leave it out of first_level.confounds."
             )
         return np.where(gaps, values[~gaps].mean() if not gaps.all() else 0, values)
+
+
+def _number(cell: str) -> float:
+    if cell.strip().casefold() in BLANKS:
+        return np.nan
+    return float(cell.replace(",", ".").replace("−", "-"))
 
 
 def framewise_displacement(confounds_path: Path) -> np.ndarray:

@@ -11,6 +11,7 @@ from nibabel.affines import apply_affine
 
 from latentbold.dataset.images import load_map
 from latentbold.errors import InputError, listing, located, match_name
+from latentbold.expressions import numbers
 from latentbold.resources import WORKFLOW
 from latentbold.tables import column, read_table
 
@@ -72,8 +73,10 @@ def _labels(image: Path) -> list[tuple[int, str]]:
     """Each voxel value that has a name, with that name."""
     table = read_table(path := table_beside(image), text=["name"])
     with located(path):
-        values, names = column(table, "index"), column(table, "name")
-    return list(zip(values[names.notna()], names.dropna(), strict=True))
+        values, names = numbers("index", table), column(table, "name")
+        if len(unnumbered := names[names.notna() & (values % 1 != 0)]):
+            raise InputError(f"line {unnumbered.index[0]} needs a whole number under `index`.")
+    return list(zip(map(int, values[names.notna()]), names.dropna(), strict=True))
 
 
 @cache
