@@ -10,6 +10,7 @@ from damage.inputs import AFFINE, DERIVATIVES, PARTICIPANTS, Image, Link, as_byt
 EVENTS, CONFOUNDS, PEOPLE = "*_events.tsv", "*_timeseries.tsv", "participants.tsv"
 BOLD, MASK, SIDECAR = "*_bold.nii.gz", "*_mask.nii.gz", "*_bold.json"
 PARCELS, LABELS, DESCRIPTION = "parcels.nii.gz", "parcels.tsv", "dataset_description.json"
+EARLY, LATE = "2020-01-01T09:00:00", "2020-01-01T09:30:00"
 
 
 def one(options, rng):
@@ -110,6 +111,9 @@ OF_CONTENT = {
         "one key only": whole("key", 1),
         "no reward": whole("points", 0),
         "a word for a time": cell("rt", "slow"),
+        "a negative time": cell("rt", -1),
+        "times in milliseconds": whole("rt", 650),
+        "all times zero": whole("rt", 0),
         "a third kind": cell("kind", "rest"),
         "a kind in capitals": cell("kind", "SELF"),
         "a kind called missed": cell("kind", "missed"),
@@ -212,6 +216,15 @@ def _regrid(inputs, rng, part, mm):
         inputs.files[name] = _shifted(mm)(inputs.files[name], rng)
 
 
+def _list_scans(inputs, rng, times):
+    who = one(PARTICIPANTS, rng)
+    runs = range(1, len(times) + 1)
+    names = [f"func/{who}_task-bandit_run-{run}_bold.nii.gz" for run in runs]
+    if not isinstance(inputs.files.get(f"bids/{who}"), Link):
+        scans = pd.DataFrame({"filename": names, "acq_time": times})
+        inputs.files[f"bids/{who}/{who}_scans.tsv"] = scans
+
+
 DAMAGES = {
     f"{pattern}: {name}": partial(
         _change_file, pattern=pattern, change=change, kind=(pd.DataFrame, Image, dict)
@@ -235,6 +248,10 @@ DAMAGES = {
     "someone's folder is a broken link": partial(_link_folder, folder="bids/{0}"),
     "someone's func is a broken link": partial(_link_folder, folder="bids/{0}/func"),
     "someone's images are a broken link": partial(_link_folder, folder=f"{DERIVATIVES}/{{0}}"),
+    "runs were acquired backwards": partial(_list_scans, times=[LATE, EARLY]),
+    "a run has no time": partial(_list_scans, times=[LATE, None]),
+    "a run's time is in words": partial(_list_scans, times=[EARLY, "after lunch"]),
+    "a listed run has no files": partial(_list_scans, times=[EARLY, LATE, LATE]),
     "a run is on another grid": partial(_regrid, part="run-2", mm=2),
     "someone is on another grid": partial(_regrid, part="run", mm=2),
     "someone is far from the others": partial(_regrid, part="run", mm=100),

@@ -15,6 +15,8 @@ CHANGES = {
         "exclude: {runs: [sub-03]}",
         "exclude: {mean_fd_mm: 0.16}",
         "entities: {run: 1}",
+        "first_level: {response_time: none}",
+        "first_level: {response_time: kind}",
         "events: {missing: [0]}",
         "events: {derive: {rt: rt * 1000, late: rt > 800}}",
         "events: {recode: [{column: key, values: {2: null}, participants: 4}]}",
@@ -29,6 +31,8 @@ CHANGES = {
     ],
     "behaviour": [
         "missed: [9]",
+        "parameters_by: group",
+        "trials: rt < 1.1",
         "by: kind",
         "scored: trial > 500",
         "subsets: {early: trial < 107}",
@@ -43,6 +47,7 @@ CHANGES = {
         "timed: {events: {cue: {duration: rt, modulators: rt}}, contrasts: {rt: cue_rt}}",
         "flat: {events: {cue: {modulators: duration}}, contrasts: {flat: cue_duration}}",
         "words: {events: {cue: {modulators: kind}}}",
+        "patients: {events: {cue: {where: group == 'patient'}}, contrasts: {cue: cue}}",
         "coupled: {extends: main, ppi: {seed: middle}, contrasts: {seed: seed}}",
         "pooled: {extends: main, parameters: group}",
         "surprise: {model: rescorla_wagner, events: {cue: {where: prediction_error > 0, "
@@ -72,6 +77,7 @@ CHANGES = {
         "zero: {design: group + age, contrast: patient - patient}",
         "text: {design: x, columns: {x: group + 1}}",
         "paired: {effects: main.cue, minus: main.error}",
+        "both: {all: [main.cue, main.error]}",
         "speed: {design: speed_self}",
         f"rate: {{design: {RATE}}}",
         f"rateSite: {{design: {RATE} + site, contrast: site}}",
