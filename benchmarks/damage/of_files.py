@@ -216,6 +216,14 @@ def _regrid(inputs, rng, part, mm):
         inputs.files[name] = _shifted(mm)(inputs.files[name], rng)
 
 
+def _second_version(inputs, rng):
+    if candidates := inputs.matching("*run-2_events.tsv", pd.DataFrame):
+        original = one(candidates, rng)
+        name = original.replace("run-2", "run-02")
+        inputs.files[name] = inputs.files[original].assign(version=2)
+        inputs.trials[name] = inputs.trials[original]
+
+
 def _list_scans(inputs, rng, times):
     who = one(PARTICIPANTS, rng)
     runs = range(1, len(times) + 1)
@@ -234,7 +242,7 @@ DAMAGES = {
 } | {
     "a run is absent": partial(_move, old="run-2", new=None),
     "a run has another task's name": partial(_move, old="bandit_run-2", new="other_run-2"),
-    "a run is there twice": partial(_move, old="run-2_events", new="run-02_events", keep=True),
+    "a run is there in two versions": _second_version,
     "a run has an acquisition label": partial(_move, old="_run-2", new="_acq-b_run-2"),
     "a run's events are under beh": partial(
         _move,

@@ -123,6 +123,8 @@ def _assert_trials_are_fitted(inputs, results, who, records):
             assert sorted(found) == sorted(trials) or is_recorded, f"trials of {name} are lost"
     fits = _read(results / "behaviour/fits.tsv").query("model == 'rescorla_wagner'")
     trials = events.drop_duplicates(["source_file", "trial"])
+    if chosen := inputs.study["behaviour"].get("trials"):
+        trials = trials.assign(rt=_numbers(trials["rt"])).query(chosen)
     answered = (trials["missed_response"] == 0).sum()
     assert fits.loc[fits["participant_id"] == who, "n_trials"].sum() == answered
 
@@ -147,6 +149,10 @@ def _names(what, file):
     """Whether a record covers the file: it has every entity that the record mentions."""
     entities = re.findall(r"(?:task|acq|run)-[A-Za-z0-9]+", what)
     return all(entity in file for entity in entities)
+
+
+def _numbers(cells):
+    return cells.astype(str).str.replace(",", ".").astype(float)
 
 
 def _read(path):
