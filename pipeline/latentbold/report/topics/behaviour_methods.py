@@ -9,7 +9,7 @@ from latentbold.report.topics.analyses import summary_in_words
 from latentbold.report.wording import counted, joined, sentences
 from latentbold.study.analyses import Analyses, BehaviourTest
 from latentbold.study.behaviour import HIERARCHICAL, Behaviour
-from latentbold.study.events import EventRules
+from latentbold.study.events import Tidying
 from latentbold.study.group import Hypothesis
 
 ESTIMATION = {
@@ -30,6 +30,9 @@ def parts(results: Results) -> Iterator[Part]:
     study = results.study
     if text := _events(study.events):
         yield Method("Events", text)
+    for task, steps in study.events.other_tasks.items():
+        if text := _events(steps):
+            yield Method("Events", f"The task {task} was tidied separately. {text}")
     if study.behaviour:
         yield Method("Behavioural models", _fitting(study.behaviour, results))
         for name, record in results.models.items():
@@ -50,7 +53,7 @@ def hypothesis_in_words(test: Hypothesis) -> str:
     return "; ".join(filter(None, words))
 
 
-def _events(rules: EventRules) -> str:
+def _events(rules: Tidying) -> str:
     derived = [f"{name} = {expression}" for name, expression in rules.derive.items()]
     recoded = dict.fromkeys(recoding.column for recoding in rules.recode)
     return sentences(
