@@ -38,7 +38,7 @@ def scanned(source, folder, participants, with_truth, planted, rng):
 
 def assert_found(study):
     study.run("roi")
-    tests = latentbold.load_roi_tests(study.results).set_index("roi")
+    tests = latentbold.load_roi_tests(study.results).query("test == 'mean'").set_index("roi")
     assert tests.loc["planted", "p"] < 0.001 and tests.loc["planted", "t"] > 0
     assert abs(tests.loc["control", "estimate"]) < tests.loc["planted", "estimate"] / 4
 

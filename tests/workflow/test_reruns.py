@@ -66,7 +66,7 @@ def add_participant(folder):
 def test_a_new_participant_rereads_nobody_elses_images(finished):
     add_participant(finished.folder)
     theirs = {"fit_participant": 1, "prepare_run": 2, "fit_glm": 2}
-    shared = {"fit_sample": 1, "summarise": 1, "gather_covariates": 1}
+    shared = {"fit_sample": 1, "summarise": 1, "gather_covariates": 1, "record_sample": 1}
     assert finished.pending() == theirs | shared | BEHAVIOUR | SECOND_LEVEL
 
 
