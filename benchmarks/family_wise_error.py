@@ -115,7 +115,8 @@ def main():
     parser.add_argument("--studies", type=int, default=600)
     parser.add_argument("--draws", type=int, default=100)
     options = parser.parse_args()
-    studies, settings = options.studies, Group(permutations=options.draws, tfce=True)
+    studies = options.studies
+    settings = Group(permutations=options.draws, tfce=True, correct_skew=False)
     bound = stats.binom.ppf(0.999, studies, ALPHA) / studies
     print(f"{studies} null studies a row, {options.draws} draws; 99.9% bound for 5%: {bound:.1%}")
     show(

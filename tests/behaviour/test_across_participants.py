@@ -86,9 +86,13 @@ def test_a_complete_mixed_model_is_a_t_test_on_changes_or_on_means(rng):
         "wave:drug": table.y_b - table.y_a,
         "drug": (table.y_a + table.y_b) / 2,
     }.items():
-        expected = stats.ttest_ind(values[table.drug == 1], values[table.drug == 0])
+        expected = stats.ttest_ind(
+            values[table.drug == 1], values[table.drug == 0], equal_var=False
+        )
         found = result(table, **BY_DRUG, contrast=contrast)
-        assert [found["t"], found["p"], found["df"]] == pytest.approx([*expected, 38], rel=1e-4)
+        assert [found["t"], found["p"], found["df"]] == pytest.approx(
+            [*expected, expected.df], 1e-4
+        )
 
 
 def test_a_mixed_model_keeps_those_who_miss_a_level(rng):
@@ -99,16 +103,16 @@ def test_a_mixed_model_keeps_those_who_miss_a_level(rng):
     found, term = result(table, **BY_DRUG, contrast="wave:drug"), "wave[T.y_b]:drug"
     assert found["estimate"] == pytest.approx(expected.params[term], rel=1e-3)
     assert found["n"] == 40
-    assert 31 - 2 <= found["df"] < 40 - 2
+    assert 15 - 1 <= found["df"] < 40 - 2
     assert found["left_out"].startswith("sub-0 at b, sub-1 at b")
 
 
 def test_unequal_groups_get_welchs_t_on_changes_even_if_levels_correlate_negatively(rng):
     table = sample(rng).assign(drug=lambda t: 1 * (np.arange(40) < 10))
     change = (table.y_b - 3 * table.y_a) * (1 + table.drug)
-    expected = stats.ttest_ind(change[:10], change[10:], equal_var=False).statistic
+    expected = stats.ttest_ind(change[:10], change[10:], equal_var=False)
     found = result(table.assign(y_b=table.y_a + change), **BY_DRUG, contrast="wave:drug")
-    assert found["t"] == pytest.approx(expected, rel=1e-4)
+    assert [found["t"], found["p"]] == pytest.approx(expected, rel=1e-4)
 
 
 def test_two_of_three_levels_get_the_paired_t_test(rng):

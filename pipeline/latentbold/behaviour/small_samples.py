@@ -84,17 +84,31 @@ def repeated_measures_test(
     whitened = (rows - rows.groupby(participants).transform("mean").mul(pooling, axis=0)).to_numpy()
     x, y = whitened[:, :-1], whitened[:, -1]
     weights = design.contrast @ np.linalg.pinv(x)
-    error, df = _sandwich(np.linalg.qr(x).Q, y, weights, participants.to_numpy())
+    groups = _groups(design, participants)
+    error, df = _sandwich(np.linalg.qr(x).Q, y, weights, participants.to_numpy(), groups)
     return regression.result(weights @ y, error, df, design) | {"n": n, "r": np.nan}
 
 
+def _groups(design: Design, participants: pd.Series) -> np.ndarray:
+    """For each participant, a number for their place among the groups that the contrast names."""
+    if design.groups is None:
+        return np.zeros(participants.nunique(), int)
+    fixed = [(design.matrix.groupby(x).nunique() == 1).all() for x in (participants, design.groups)]
+    own = design.matrix.loc[:, fixed[0] & fixed[1]].groupby(participants, sort=False).first()
+    return np.unique(own, axis=0, return_inverse=True)[1]
+
+
 def _sandwich(
-    basis: np.ndarray, y: np.ndarray, weights: np.ndarray, participants: np.ndarray
+    basis: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    participants: np.ndarray,
+    groups: np.ndarray,
 ) -> tuple[float, float]:
     """Bell and McCaffrey's standard error of weights @ y, and its degrees of freedom.
 
     Each participant's residuals are enlarged by what the fit has taken from them. For a difference
-    of two levels that nobody lacks, this is the paired t-test.
+    of two levels that nobody lacks, this is the paired t-test, and between groups Welch's t.
     """
     rows = []
     for who in dict.fromkeys(participants):
@@ -108,5 +122,12 @@ def _sandwich(
         row = np.zeros(len(y))
         row[own] = directions[:, free] @ (along[free] / np.sqrt(left[free]))
         rows.append(row - basis @ (row @ basis))
-    products = np.inner(rows, rows)
-    return float(np.linalg.norm(np.dot(rows, y))), np.trace(products) ** 2 / (products**2).sum()
+    products, squares = np.inner(rows, rows), np.dot(rows, y) ** 2
+    # A noisier group bears more of the error, and lowers the degrees of freedom. A small group may
+    # look quiet by chance, so they are never raised.
+    expected = np.bincount(groups, products.diagonal())
+    spread = np.sqrt(np.bincount(groups, squares) / np.where(expected > 0, expected, np.inf))
+    weighted = products * np.outer(spread[groups], spread[groups])
+    return np.sqrt(squares.sum()), min(
+        np.trace(x) ** 2 / (x**2).sum() for x in (products, weighted)
+    )
