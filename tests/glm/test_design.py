@@ -17,7 +17,7 @@ MODULATED = {"cue": {"by": "kind", "modulators": ["value"]}}
 
 
 def collected(rows, events=MODULATED, **keys):
-    trials = collect_trials(Glm(events=events, **keys), rows, SCANS)
+    trials = collect_trials(Glm(events=events, **keys), rows, SCANS, FirstLevel())
     return trials, {(regressor.run, regressor.name): regressor for regressor in trials.regressors}
 
 

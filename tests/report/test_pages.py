@@ -236,6 +236,7 @@ def test_the_overview_of_280_participants_stays_small(results_of, monkeypatch):
     many.runs["mean_fd"] = 2.0
     monkeypatch.setattr("latentbold.report.topics.participants.parts", lambda results: [])
     monkeypatch.setattr("latentbold.report.topics.imaging_methods.parts", lambda results: [])
+    monkeypatch.setattr("latentbold.report.topics.group_methods.parts", lambda results: [])
     monkeypatch.setattr("latentbold.report.topics.rois.parts", lambda results: [])
     Site(Path("report"), many, {OVERVIEW: contents(many)[OVERVIEW]}).write(threads=1)
     assert "of 280 participants" in Path("report/index.html").read_text()

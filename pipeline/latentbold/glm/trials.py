@@ -38,10 +38,7 @@ class Trials:
 
 
 def collect_trials(
-    glm: Glm,
-    events: pd.DataFrame,
-    scans: Sequence[Scan],
-    settings: FirstLevel = FirstLevel(),  # noqa: B008
+    glm: Glm, events: pd.DataFrame, scans: Sequence[Scan], settings: FirstLevel
 ) -> Trials:
     """A participant's regressors in every run, with modulators centred and scaled."""
     events = events.reset_index(drop=True)

@@ -9,6 +9,7 @@ from latentbold.report.topics import (
     first_level_maps,
     fits,
     group_maps,
+    group_methods,
     imaging_methods,
     methods,
     overview,
@@ -41,6 +42,7 @@ TOPICS = (
     quality,
     participants,
     imaging_methods,
+    group_methods,
 )
 
 
