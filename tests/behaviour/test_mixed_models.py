@@ -57,3 +57,9 @@ def test_with_one_design_for_all_it_is_the_t_test_of_participants_slopes(rows, r
 def test_two_participants_are_too_few(rows):
     with pytest.raises(InputError, match="needs 3"):
         compare_mixed_models(SPEC, {"m": rows[:48]})
+
+
+def test_a_model_that_was_fitted_to_the_outcome_gets_no_test_and_no_rank(rows):
+    table = compare_mixed_models(SPEC, {"joint": rows, "plain": rows}, ["joint"]).set_index("model")
+    assert table.loc["joint", ["t", "p", "delta_bic"]].isna().all()
+    assert table.loc["plain", "p"] < 0.05 and table["estimate"].nunique() == 1

@@ -60,10 +60,11 @@ def test_other_contrasts_have_no_parts(fitted, contrast):
     assert set(fitted(event, contrast).companions) <= {NATIVE}
 
 
-def test_a_part_that_never_varies_is_recorded_as_inestimable(fitted):
+def test_a_variable_that_is_one_of_its_parts_is_not_split(fitted):
     always_paid = {"error": lambda rows: 0.1 - rows["value"]}
-    sidecar = fitted({"modulators": "error"}, "e_error", always_paid).sidecar
-    assert [companion.part for companion in sidecar.inestimable_companions] == ["reward"]
+    assert set(fitted({"modulators": "error"}, "e_error", always_paid).companions) == {NATIVE}
+    within_outcomes = fitted({"by": "points", "modulators": "error"}, "e_0_error + e_6_error")
+    assert set(within_outcomes.companions) == {NATIVE}
 
 
 @pytest.mark.parametrize("contrast", ["e_value", "e_value - 2 * e_effort"])

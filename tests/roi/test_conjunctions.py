@@ -65,6 +65,18 @@ def test_a_slope_must_hold_under_both_scalings(study, native_slope):
     assert (summary.loc["age", "p_fwe_peak"] <= 0.05) == (native_slope > 0)
 
 
+def test_a_paired_test_reads_the_effects_at_a_common_response_time(study):
+    timed, maps = Companion(kind="timed"), {name: study.noise() for name in "ab"}
+    study.add("main", **maps)
+    for row, who in enumerate(study.participants):
+        for name, confound in {"a": 0, "b": 5}.items():
+            own = maps[name][row]
+            study.save("main", who, name, own + confound, study.affine, [(timed, own)])
+    tests = study.run_roi({"ball": BALL}, paired={"effects": "main.b", "minus": "main.a"})[1]
+    expected = stats.ttest_1samp((maps["b"] - maps["a"])[:, study.blob].mean(axis=1), 0)
+    assert tests.set_index("test").loc["paired", "p"] == pytest.approx(expected.pvalue, abs=1e-5)
+
+
 def test_conjunctions_of_maps_keep_their_family_wise_error(rng):
     """Each part is overwhelming in one half of the volume, and null in the other."""
     mask, n_studies = np.ones((12, 8, 8), bool), 120

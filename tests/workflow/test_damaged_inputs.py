@@ -78,6 +78,27 @@ def test_a_test_that_proves_impossible_costs_no_other(tmp_path, caplog):
     assert "could not be run: nobody" in (results / "report/index.html").read_text()
 
 
+def test_an_empty_region_and_an_impossible_curve_cost_no_other_result(tmp_path, caplog):
+    inputs, _ = damaged(tmp_path)
+    study = inputs.study
+    study["rois"]["none"] = {"functional": {"contrast": "main.cue", "p": 1e-12}}
+    study["group"] |= {"permutations": 20, "small_volumes": "none"}
+    study["glms"]["locked"] = {"events": {"cue": {}, "end": {"onset": "onset + 2"}}}
+    study["time_courses"] = {
+        "locked": {"glm": "locked", "event": "end", "rois": "middle"},
+        "cue": {"glm": "main", "event": "cue", "window": [0, 8]},
+    }
+    cli.check(file := inputs.write(tmp_path))
+    results = run(file, report=True)
+    tests = read_result(results / "roi/tests.tsv").query("test == 'mean'")
+    assert tests["p"].isna().tolist() == (tests["roi"] == "none").tolist()
+    curves = read_result(results / "analyses/timecourse-cue/group.tsv")
+    assert curves.groupby("roi")["n"].max().to_dict() == {"middle": 5, "none": 0, "parcel": 5}
+    overview = (results / "report/index.html").read_text()
+    for words in ("the ROI is empty", "method: epochs"):
+        assert words in caplog.text and words in overview
+
+
 def test_the_accounts_notice_a_lost_trial(tmp_path):
     inputs, _ = damaged(tmp_path, "study: participants: [1, 2]")
     del inputs.study["group"]["tests"]

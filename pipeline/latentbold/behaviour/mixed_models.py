@@ -1,7 +1,7 @@
 """Which model's latent variables best explain a trial-wise measure, such as response time."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,14 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 from latentbold.behaviour.summaries import levels, measured, selected
 from latentbold.errors import InputError, located
 from latentbold.study.analyses import MixedModel
+from latentbold.study.group import joint_note
 
 FEWEST_PARTICIPANTS = 3
 
 
-def compare_mixed_models(spec: MixedModel, events: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+def compare_mixed_models(
+    spec: MixedModel, events: Mapping[str, pd.DataFrame], circular: Collection[str] = ()
+) -> pd.DataFrame:
     """One row per model and predictor, with the fixed effect and the fit's BIC.
 
     outcome = b0 + sum(b x) + u0 + sum(u x) + v + error, with independent random effects: u for
@@ -27,6 +30,8 @@ def compare_mixed_models(spec: MixedModel, events: Mapping[str, pd.DataFrame]) -
     Maximum likelihood understates the variance between participants, so the squared standard error
     is multiplied by n / df, and the test is a t-test on df = n - 1. If everyone has the same
     predictors, that is the t-test of the participants' own slopes.
+
+    `circular` are joint models that were fitted to the outcome itself. They get no test or BIC.
     """
     rows = next(iter(events.values()))
     wanted = selected(spec.where, rows)
@@ -50,6 +55,8 @@ def compare_mixed_models(spec: MixedModel, events: Mapping[str, pd.DataFrame]) -
         )
     fits = [_fit(shared, x[complete]).assign(model=model) for model, x in predictors.items()]
     table = pd.concat(fits, ignore_index=True).assign(n_left_out=int((~complete).sum()))
+    table["notes"] = table["model"].map({name: joint_note(name) for name in circular})
+    table.loc[table["model"].isin(circular), ["se", "t", "p", "bic"]] = np.nan
     table["delta_bic"] = table["bic"] - table["bic"].min()
     return table[["model", *table.columns.drop("model")]]
 

@@ -100,7 +100,7 @@ def regressor_names(
         names |= conditions
         for modulator, _ in event.named_modulators:
             names |= {f"{condition}_{identifier(modulator)}" for condition in conditions}
-        timed = response_time_of(events.columns, settings.response_time)
+        timed = response_time_of(events, settings.response_time)
         if conditions and timed and not any(text == timed for _, text in event.named_modulators):
             names.add(regressor_name(name, RESPONSE_TIME))
         if conditions and (glm.model or glm.missed):

@@ -9,6 +9,7 @@ import numpy as np
 from latentbold.errors import listing, located
 from latentbold.glm.contrasts import parse_contrast, respelt
 from latentbold.glm.design import Design
+from latentbold.glm.equal_times import at_time, common_time
 from latentbold.glm.subspace import FEWEST_DOF
 
 # With equal weights, a run that barely saw a condition would swamp the others with its noise.
@@ -52,16 +53,18 @@ def contrast_weights(contrasts: dict[str, str], designs: Sequence[Design]) -> di
     return weights
 
 
-def plan_weights(weights: Weights, designs: Sequence[Design]) -> Plan:
-    common = _common_response_time(weights, designs)
-    whole, reasons = _over_runs(weights, designs, common)
+def plan_weights(weights: Weights, designs: Sequence[Design], time: float | None = None) -> Plan:
+    """Conditions are estimated at this response time; by default at one that suits the contrast."""
+    within_runs = [common_time(weights, [design]) if time is None else time for design in designs]
+    whole, reasons = _over_runs(weights, designs, within_runs)
     pieces, parts = [weights], [whole]
     if not whole:
         together: dict[tuple[bool, ...], dict[str, float]] = {}
         for name, weight in weights.items():
             together.setdefault(tuple(name in d.task for d in designs), {})[name] = weight
         pieces = list(together.values())
-        parts = [_over_runs(piece, designs, common)[0] for piece in pieces]
+        times = [common_time(weights, designs) if time is None else time] * len(designs)
+        parts = [_over_runs(piece, designs, times)[0] for piece in pieces]
         if not all(parts):
             return Plan([], reasons)
 
@@ -75,44 +78,13 @@ def plan_weights(weights: Weights, designs: Sequence[Design]) -> Plan:
     return Plan(parts, reasons, vif=actual / ideal)
 
 
-def _common_response_time(weights: Weights, designs: Sequence[Design]) -> float | None:
-    """The response time at which to compare conditions; None if the contrast compares none.
-
-    Main effects are estimated at their own trials' mean time. That is not the same for separate
-    events, for different runs, or for levels that each have their own slope.
-    """
-    found = [
-        (weights[name], regressor.adjustment)
-        for design in designs
-        for name, regressor in design.regressors.items()
-        if name in weights and regressor.adjustment
-    ]
-    signs = {weight > 0 for weight, _ in found}
-    if len(signs) < 2 or len({each.variable.casefold() for _, each in found}) > 1:
-        return None
-    return float(np.average([x.centre for _, x in found], weights=[abs(w) for w, _ in found]))
-
-
-def _at_response_time(weights: Weights, design: Design, time: float | None) -> Weights:
-    """The same contrast, with each condition moved along its slope to this response time."""
-    if time is None:
-        return weights
-    moved = dict(weights)
-    for name in filter(design.regressors.__contains__, weights):
-        adjustment = design.regressors[name].adjustment
-        if adjustment and (slope := design.regressors.get(adjustment.regressor)):
-            distance = (time - adjustment.centre) / slope.unit
-            moved[slope.name] = moved.get(slope.name, 0) + weights[name] * distance
-    return moved
-
-
 def _over_runs(
-    weights: Weights, designs: Sequence[Design], response_time: float | None
+    weights: Weights, designs: Sequence[Design], times: Sequence[float | None]
 ) -> tuple[Part, dict[str, str]]:
     part, reasons = {}, {}
-    for design in designs:
+    for design, time in zip(designs, times, strict=True):
         run = design.scan.name
-        vector = design.vector(_at_response_time(weights, design, response_time))
+        vector = design.vector(at_time(weights, design, time))
         if absent := [name for name in weights if name not in design.task]:
             reasons[run] = f"no trials or no variation for {listing(absent, 4)}"
         elif design.space.dof < FEWEST_DOF:

@@ -57,8 +57,8 @@ class ParticipantFit:
         return float(np.median(np.array([noise.lag_one for noise in fit.noises])[fit.bins]))
 
     def effect(self, contrast: str) -> np.ndarray | None:
-        """The effect alone; None if no run can estimate it."""
-        shares = self._shares(contrast)
+        """The effect alone; None if it was not planned, or no run can estimate it."""
+        shares = self._shares(contrast) if contrast in self._plans else ()
         weighted = [share * self._fits[run].effects[row] for run, row, share in shares]
         return np.sum(weighted, axis=0) if weighted else None
 

@@ -9,6 +9,7 @@ import pandas as pd
 from latentbold.dataset.prepared import PERCENT, Prepared
 from latentbold.dataset.scan import Scan
 from latentbold.glm.design import Design, build_designs
+from latentbold.glm.equal_times import time_for_all
 from latentbold.glm.estimability import Plan, Weights, contrast_weights, plan_weights
 from latentbold.glm.first_level import ParticipantFit
 from latentbold.glm.parts import part_name, split
@@ -18,7 +19,7 @@ from latentbold.glm.units import peak_per_unit, unit_of
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm
 
-NATIVE = Companion(kind="native")
+NATIVE, TIMED = Companion(kind="native"), Companion(kind="timed")
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,10 @@ class ParticipantGlm:
         self.designs = build_designs(self.trials, scans, glm, settings, seeds)
         self._weights = contrast_weights(glm.contrasts, self.designs)
         self.plans = {name: plan_weights(x, self.designs) for name, x in self._weights.items()}
-        self._native = dict(self._native_plans()) if glm.scaling is None else {}
-        self.fit = ParticipantFit(self.designs, runs, mask, self.plans | self._native, settings)
+        further = dict(self._timed_plans())
+        if glm.scaling is None:
+            further.update(self._native_plans())
+        self.fit = ParticipantFit(self.designs, runs, mask, self.plans | further, settings)
 
     def contrasts(self) -> Iterator[tuple[str, ContrastMaps]]:
         """The maps of each contrast that can be estimated."""
@@ -68,15 +71,13 @@ class ParticipantGlm:
         signal = next(iter(self._runs.values())).units
         for name in (name for name, plan in self.plans.items() if plan.parts):
             own = {companion: effect for contrast, companion, effect in parts if contrast == name}
-            if (key := _key(name, NATIVE)) in self._native:
-                own[NATIVE] = self.fit.effect(key)
+            own |= {each: self.fit.effect(_key(name, each)) for each in (NATIVE, TIMED)}
             companions = {key: effect for key, effect in own.items() if effect is not None}
             peak = peak_per_unit(self._weights[name], self.designs, self._settings.hrf)
             sidecar = Sidecar(
                 units=unit_of(self._weights[name], self.designs, self._glm, signal),
                 peak_percent_per_unit=peak if signal == PERCENT else None,
                 companions=list(companions),
-                inestimable_companions=[key for key in own if key not in companions],
             )
             yield name, ContrastMaps(self.fit.maps(name), companions, sidecar)
 
@@ -90,6 +91,14 @@ class ParticipantGlm:
             if not units.keys().isdisjoint(weights):
                 native = {term: weight / units.get(term, 1) for term, weight in weights.items()}
                 yield _key(name, NATIVE), plan_weights(native, self.designs)
+
+    def _timed_plans(self) -> Iterator[tuple[str, Plan]]:
+        """Each contrast on timed conditions at one common time, for paired tests between them."""
+        if (time := time_for_all(self.designs)) is not None:
+            timed = {regressor.name for regressor in self.trials.regressors if regressor.adjustment}
+            for name, weights in self._weights.items():
+                if not timed.isdisjoint(weights):
+                    yield _key(name, TIMED), plan_weights(weights, self.designs, time)
 
     def _parts(self, whole: str) -> Iterator[tuple[str, Companion, np.ndarray | None]]:
         """For each contrast on this sum alone, the same contrast on each part, in one new fit."""
@@ -112,7 +121,8 @@ class ParticipantGlm:
         }
         fit = ParticipantFit(designs, self._runs, self._mask, plans, self._settings)
         for name in contrasts:
-            yield from ((name, each, fit.effect(_key(name, each))) for each in companions)
+            if all(plans[_key(name, each)].parts for each in companions):
+                yield from ((name, each, fit.effect(_key(name, each))) for each in companions)
 
 
 def _plan_part(weights: Weights, companion: Companion, designs: Sequence[Design]) -> Plan:

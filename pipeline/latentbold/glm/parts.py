@@ -30,14 +30,16 @@ def split(
     """The trials with the whole's regressors replaced by its signed parts, and their old names.
 
     A modulator is recognised by its values, so `reward - chosen_value` counts as a prediction
-    error. A modulator of the same event that is itself one of the parts is dropped, being there
-    already.
+    error. One that is itself a part is not split, and gives way if its event has the whole.
     """
     total = events[whole].to_numpy(float)
     values = _signed_values(events, total, parts, latents)
-    wholes = _proportional(trials.regressors, total)
-    events_split = {regressor.event for regressor, _ in wholes}
     twins = [r for x in values.values() for r, _ in _proportional(trials.regressors, x)]
+    twin_names = {regressor.name for regressor in twins}
+    wholes = [
+        (r, sign) for r, sign in _proportional(trials.regressors, total) if r.name not in twin_names
+    ]
+    events_split = {regressor.event for regressor, _ in wholes}
     dropped = {r.name for r in twins if r.event in events_split} | {r.name for r, _ in wholes}
     regressors = [r for r in trials.regressors if r.name not in dropped]
     for part, signed in values.items():

@@ -20,6 +20,8 @@ class Adjustment:
     variable: str
     centre: float
     """The value of that variable at which the condition's main effect is estimated."""
+    share: float
+    """The share of the condition's trials that have a time."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from latentbold.errors import InputError
+from latentbold.errors import InputError, listing
 from latentbold.expressions import columns_used, numbers
 from latentbold.glm.regressor import Adjustment, Regressor, centred, identifier, regressor_name
 from latentbold.glm.rows import TrialSet
@@ -20,17 +20,32 @@ from latentbold.study.glms import Event, Glm
 
 RESPONSE_TIME = "response_time"
 USUAL_NAMES = ("responsetime", "rt", "reactiontime")
+ENDING = re.compile(r"(^|[\W_])(rt|(response|reaction)[\W_]?time)$", re.IGNORECASE)
 
 
-def response_time_of(columns: Iterable[str], setting: str | None) -> str | None:
-    """The column or expression that gives response times, if these columns hold any."""
+def response_time_of(events: pd.DataFrame, setting: str | None) -> str | None:
+    """The column or expression that gives response times, if these events hold any."""
     if setting is None:
-        found = {re.sub(r"[\W_]", "", name.casefold()): name for name in columns}
-        return next((found[name] for name in USUAL_NAMES if name in found), None)
+        return _recognised(events)
     try:
-        return setting if setting != NO_RESPONSE_TIME and columns_used(setting, columns) else None
+        named = setting != NO_RESPONSE_TIME and columns_used(setting, events.columns)
     except InputError:
         return None  # another task may have it; `check` refuses a name that none has
+    return setting if named else None
+
+
+def _recognised(events: pd.DataFrame) -> str | None:
+    """A column with a usual name, or else the one whose name ends so, as `key_resp.rt` does."""
+    ending = [name for name in events if ENDING.search(name) and events[name].nunique() > 1]
+    plain = {re.sub(r"[\W_]", "", name.casefold()): name for name in ending}
+    if usual := next((plain[name] for name in USUAL_NAMES if name in plain), None):
+        return usual
+    if len(ending) > 1:
+        raise InputError(
+            f"{listing(ending)} could each hold the response times. Set first_level.response_time "
+            f"to one of them, or to {NO_RESPONSE_TIME}."
+        )
+    return next(iter(ending), None)
 
 
 def with_response_times(
@@ -54,11 +69,9 @@ def with_response_times(
             modulator, expression = glm.events[name].named_modulators[position]
             for each in (x for x in sets if np.isfinite(x.values[:, position]).any()):
                 condition = regressor_name(name, *each.level or ())
-                own, centre = (
-                    f"{condition}_{identifier(modulator)}",
-                    np.nanmean(each.values[:, position]),
-                )
-                adjustments[each.run, condition] = Adjustment(own, expression, centre)
+                own, listed = f"{condition}_{identifier(modulator)}", each.values[:, position]
+                centre, share = np.nanmean(listed), np.isfinite(listed).mean()
+                adjustments[each.run, condition] = Adjustment(own, expression, centre, share)
             covered.update((each.run, onset) for each in sets for onset in each.onsets)
 
     added = []
@@ -76,7 +89,8 @@ def with_response_times(
                 covered.update((run, onset) for onset in regressor.onsets[values.notna()])
             for each in (x for x in in_run if values[x.rows].notna().any()):
                 condition = regressor_name(name, *each.level or ())
-                adjustments[run, condition] = Adjustment(regressor.name, variable, values.mean())
+                centre, share = values.mean(), values[each.rows].notna().mean()
+                adjustments[run, condition] = Adjustment(regressor.name, variable, centre, share)
     return [replace(r, adjustment=adjustments.get((r.run, r.name))) for r in regressors] + added
 
 

@@ -17,10 +17,11 @@ class _Keys(BaseModel):
 
 
 class Companion(_Keys):
-    """A further effect map of a contrast, on which a test of the contrast must also hold."""
+    """A further effect map of a contrast, which some tests of the contrast need."""
 
-    kind: Literal["native", "part"]
-    """The contrast per native unit of its modulators, or on one part of its latent variable."""
+    kind: Literal["native", "part", "timed"]
+    """The contrast per native unit of its modulators, on one part of its latent variable, or at
+    the response time that all conditions of the GLM share."""
     whole: str = ""
     part: str = ""
     sign: int = 1
@@ -32,8 +33,8 @@ class Companion(_Keys):
         return self.kind + "".join(filter(str.isalnum, self.part.title()))
 
     def __str__(self) -> str:
-        if self.kind == "native":
-            return "native scaling"
+        if self.kind != "part":
+            return {"native": "native scaling", "timed": "the common response time"}[self.kind]
         return self.part if self.sign > 0 else f"minus {self.part}"
 
 
@@ -42,7 +43,6 @@ class Sidecar(_Keys):
     peak_percent_per_unit: float | None = None
     """The peak of the response to one typical event, in % signal change, for an effect of 1."""
     companions: list[Companion] = []
-    inestimable_companions: list[Companion] = []
 
     def write(self, image: Path) -> None:
         write_json(_beside(image), self.model_dump(by_alias=True, exclude_defaults=True))

@@ -59,7 +59,7 @@ def collect_trials(
                 _claim(regressor.name, meaning, meanings)
                 regressors.append(regressor)
     regressors = _scaled(regressors, glm)
-    if variable := response_time_of(events.columns, settings.response_time):
+    if variable := response_time_of(events, settings.response_time):
         regressors = with_response_times(regressors, glm, answered, variable, events)
         for regressor in (each for each in regressors if each.kind == RESPONSE_TIME):
             _claim(regressor.name, f"the response time of '{regressor.event}'", meanings)

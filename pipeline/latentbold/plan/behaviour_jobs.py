@@ -89,17 +89,19 @@ class BehaviourJobs:
         return self._across_models("curve", name, self.study.analyses.curves[name])
 
     def mixed_model(self, name: str) -> Job:
-        return self._across_models("mixed_model", name, self.study.analyses.mixed_models[name])
+        settings = self.study.analyses.mixed_models[name]
+        signals = {x: list(self.study.models[x].joint) for x in self.models_of(settings.models)}
+        return self._across_models("mixed_model", name, settings, joint_signals=signals)
 
     def models_of(self, listed: Iterable[str] | None) -> list[str]:
         """The listed models; by default all but the baseline, which has no latent variables."""
         models = [self.study.model_named(name) for name in listed or self.study.models]
         return [model.name for model in models if listed or not model.baseline_for]
 
-    def _across_models(self, stage: str, name: str, settings: Any) -> Job:
+    def _across_models(self, stage: str, name: str, settings: Any, **further: Any) -> Job:
         models = self.models_of(settings.models)
         arguments = {"settings": settings, "models": models, "participants": self.participants}
-        return Job(stage, {"name": name} | arguments, self.fit_dirs(*models))
+        return Job(stage, {"name": name} | arguments | further, self.fit_dirs(*models))
 
     @cached_property
     def participants_table(self) -> Path | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -64,10 +65,12 @@ class Regions:
             return str(error)
         return None
 
-    def circularity(self, name: str, tested: Target) -> str | None:
-        """Why a test in this ROI gets no p-value."""
+    def circularity(self, name: str, *components: Target) -> str | None:
+        """Why a test in this ROI gets no p-value. One circular component is reason enough."""
         for part, roi in rois_needed([name], self.rois).items():
-            for selecting in () if roi.leaves_one_out else roi.selected_by:
+            for selecting, tested in product(
+                [] if roi.leaves_one_out else roi.selected_by, components
+            ):
                 if reason := self.dependence(self.effects.find(selecting), tested):
                     return f"No p-value: {part} was selected from {reason}."
         return None

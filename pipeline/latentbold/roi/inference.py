@@ -155,9 +155,8 @@ class _Tester:
 
     def _result(self, claim: Claim, values: dict[str, pd.Series], design: Design, key: Row) -> Row:
         roi, components = key["roi"], claim.components(design)
-        reasons = (self.regions.circularity(roi, tested) for tested in components.values())
-        circular = self.effects.fitted_to_these_data(claim.tested, claim.name)
-        if circular := circular or next(filter(None, reasons), None):
+        joint = self.effects.fitted_to_these_data(claim.tested, claim.name)
+        if circular := joint or self.regions.circularity(roi, *components.values()):
             result = regression.test(next(iter(values.values())), design)
             return result | WITHHELD | {"withheld": 1, "notes": circular}
         inflations = {

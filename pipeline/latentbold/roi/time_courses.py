@@ -140,7 +140,8 @@ def time_courses(
                 effects[str(name)] = _deconvolved(series, times, own, others, lags, high_pass_s)
     group = Group(permutations=permutations, correct_skew=correct_skew)
     courses = group_courses(effects, [MEAN, *names], lags, group, seed_from(roi))
-    require_participants(courses, settings.method)
+    if not courses["n"].any():
+        raise InputError(why_no_curve(settings.method))
     return courses
 
 
@@ -211,9 +212,7 @@ def group_courses(
     return pd.concat(tables, ignore_index=True)
 
 
-def require_participants(courses: pd.DataFrame, method: Method) -> None:
-    if courses["n"].any():
-        return
+def why_no_curve(method: Method) -> str:
     message = (
         "no participant has a series and enough trials whose window lies inside their run. "
         "Check the ROI, and that the times and the window are in seconds."
@@ -223,4 +222,4 @@ def require_participants(courses: pd.DataFrame, method: Method) -> None:
             " Deconvolution also needs gaps between events that vary, and more volumes than "
             "curves' coefficients; `method: epochs` does not."
         )
-    raise InputError(message)
+    return message

@@ -114,7 +114,7 @@ def _run_test(
     clusters = result.clusters
     if is_mni(space):
         clusters["label"] = [anatomical_label(xyz) for xyz in clusters[list("xyz")].to_numpy()]
-    circular = {roi: regions.circularity(roi, claim.tested) for roi in small}
+    circular = {roi: regions.circularity(roi, *components) for roi in small}
     clusters["notes"] = clusters["search_volume"].map(circular)
     p_columns = clusters.columns.str.fullmatch("p|p_.*")
     clusters["withheld"] = clusters["notes"].notna()

@@ -3,6 +3,7 @@
 from latentbold import layout
 from latentbold.behaviour.mixed_models import compare_mixed_models
 from latentbold.errors import located
+from latentbold.expressions import columns_used
 from latentbold.stages.measures import latent_events
 from latentbold.study.analyses import MixedModel
 from latentbold.tables import write_table
@@ -20,11 +21,23 @@ COLUMNS = {
     "n_trials": "Trials fitted, the same for every model.",
     "converged": "1 if the optimiser converged.",
     "n_left_out": "Rows that meet `where` but lack the outcome or a predictor.",
+    "notes": "Why a test is withheld, if it is.",
     "delta_bic": "BIC above the lowest.",
 }
 
 
-def run(*, name: str, settings: MixedModel, models: list[str], participants: list[str]) -> None:
+def run(
+    *,
+    name: str,
+    settings: MixedModel,
+    models: list[str],
+    participants: list[str],
+    joint_signals: dict[str, list[str]],
+) -> None:
+    """`joint_signals` names, by model, what it was fitted to besides the choices."""
+    events = {model: latent_events(model, participants) for model in models}
     with located(f"analyses.mixed_models.{name}"):
-        table = compare_mixed_models(settings, {m: latent_events(m, participants) for m in models})
+        read = {x.casefold() for x in columns_used(settings.outcome, events[models[0]].columns)}
+        circular = [m for m, own in joint_signals.items() if read & set(map(str.casefold, own))]
+        table = compare_mixed_models(settings, events, circular)
     write_table(layout.analysis_dir("mixed", name) / "fits.tsv", table, COLUMNS)

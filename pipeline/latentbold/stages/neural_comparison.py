@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from latentbold.glm.evidence import summarise
-from latentbold.glm.group.effects import joint_note
 from latentbold.glm.outputs import COMPARISON_COLUMNS, table_file
 from latentbold.selection import SELECTION
+from latentbold.study.group import joint_note
 from latentbold.tables import read_result, stack, write_table
 
 NAMES = ("roi", "glm", "glm_a", "glm_b", "regressor_a", "regressor_b")

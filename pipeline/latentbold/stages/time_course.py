@@ -10,24 +10,24 @@ from latentbold import layout
 from latentbold.dataset.prepared import PERCENT
 from latentbold.dataset.runs import Run
 from latentbold.dataset.sample import EventSource
-from latentbold.errors import located
+from latentbold.errors import InputError, located
 from latentbold.expressions import numbers
 from latentbold.glm.design import build_designs
-from latentbold.glm.group.effects import Effects, FirstLevel, joint_note
-from latentbold.progress import tracked
+from latentbold.glm.group.effects import Effects, FirstLevel
+from latentbold.progress import announce, tracked
 from latentbold.roi.definitions import Regions, inflation_note
 from latentbold.roi.event_curves import deconvolved, on_epochs, unit_of
 from latentbold.roi.time_courses import (
     group_courses,
-    require_participants,
     time_points,
+    why_no_curve,
 )
 from latentbold.seeds import seed_from
 from latentbold.stages.images import Images, read_images
 from latentbold.stages.regressors import read_trials
 from latentbold.study import first_level
 from latentbold.study.glms import Glm
-from latentbold.study.group import Group
+from latentbold.study.group import Group, joint_note
 from latentbold.study.rois import Roi, parts_of
 from latentbold.study.time_courses import MEAN, TimeCourse
 from latentbold.tables import write_table
@@ -115,10 +115,17 @@ def run(
         wide = pd.concat(own, names=["participant_id", "predictor"]).set_axis(lags, axis=1)
         long = wide.melt(var_name="time", value_name="estimate", ignore_index=False).reset_index()
         individual.append(long.assign(roi=roi, condition=condition))
-    group = pd.concat([pd.DataFrame(), *courses]).reindex(columns=[*COURSES])
+    if not courses:
+        raise InputError(f"time_courses.{name}: nobody has an answered trial of '{course.event}'.")
+    group = pd.concat(courses, ignore_index=True).reindex(columns=[*COURSES])
     for roi in course.rois:
-        with located(f"time_courses.{name}, in {roi}"):
-            require_participants(group[group["roi"] == roi], course.method)
+        if not group.loc[group["roi"] == roi, "n"].any():
+            # One region's curve must not cost the study's other results.
+            why = regions.failure(roi) or why_no_curve(course.method)
+            announce(f"Not estimated: time_courses.{name}, in {roi}: {why}")
+            group["notes"] = (
+                group["notes"].astype(object).mask(group["roi"] == roi, f"Not estimated; {why}")
+            )
     folder = layout.analysis_dir("timecourse", name)
     units = {x: unit_of(course.method, x, in_percent) for x in predictors}
     for file, table, columns in [

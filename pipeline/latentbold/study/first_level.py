@@ -45,7 +45,8 @@ class FirstLevel(Section):
     response_time: str | None = Field(
         default=None,
         description="The column of response times, which modulate every event that has them. By "
-        "default one named response_time, rt or reaction_time; `none` leaves them unmodelled.",
+        "default one named response_time, rt or reaction_time, or the only one whose name ends so; "
+        "`none` leaves them unmodelled.",
     )
     noise_model: Annotated[Literal["arma", "ar1", "ols"], AnyCase] = Field(
         default="arma",

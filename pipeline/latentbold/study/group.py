@@ -176,3 +176,8 @@ class Group(Section):
     def glms_subtracted(self, glms: Iterable[str]) -> list[str]:
         """The GLMs whose first-level maps paired tests subtract."""
         return glms_of([test.minus for test in self.tests.values() if test.minus], glms)
+
+
+def joint_note(model: str) -> str:
+    """Why a test that rests on a joint model gets no p-value."""
+    return f"No p-value: the joint model {model} was fitted to these data."

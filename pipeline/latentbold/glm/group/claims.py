@@ -59,8 +59,14 @@ def claims(effect: Effect, tests: Mapping[str, GroupTest], effects: Effects) -> 
     for name, test in tests.items():
         if not test.applies_to(*effect):
             continue
-        tested = effects.tested(effect, test)
+        tested = _at_equal_times(effects.tested(effect, test), effects)
         native = tuple(next(iter(effects.companions(x, "native")), x) for x in tested)
         yield Claim(name, test, tested, {}, native if native != tested else None)
         if name == MEAN and PARTS not in tests and (parts := effects.companions(effect, "part")):
             yield Claim(PARTS, test, tested, {str(x.companion): (x,) for x in parts}, None)
+
+
+def _at_equal_times(tested: Tested, effects: Effects) -> Tested:
+    """A paired test between conditions of one GLM is adjusted as their contrast would be."""
+    timed = tuple(each for effect in tested for each in effects.companions(effect, "timed"))
+    return timed if len(timed) == 2 and timed[0].glm == timed[1].glm else tested

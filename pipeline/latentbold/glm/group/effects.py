@@ -18,7 +18,7 @@ from latentbold.errors import InputError
 from latentbold.glm.outputs import table_file
 from latentbold.glm.sidecars import MIXED_UNITS, Companion, Sidecar, read_sidecar
 from latentbold.progress import tracked
-from latentbold.study.group import GroupTest
+from latentbold.study.group import GroupTest, joint_note
 from latentbold.study.rois import Effect, find_effect
 from latentbold.tables import read_result
 
@@ -98,9 +98,9 @@ class Effects:
         return {x: read_sidecar(_path(effect, x)) for x in participants if _is_estimated(effect, x)}
 
     def companions(self, effect: AnyEffect, kind: str) -> list[CompanionEffect]:
-        """Those of this kind that any participant has, or would have with other trials."""
+        """Those of this kind that any participant has."""
         sidecars = self.sidecars(effect.glm, effect.contrast).values()
-        found = [x for each in sidecars for x in each.companions + each.inestimable_companions]
+        found = [x for each in sidecars for x in each.companions]
         return [CompanionEffect(*effect[:2], x) for x in dict.fromkeys(found) if x.kind == kind]
 
     def unit(self, effects: Tested) -> str:
@@ -178,10 +178,6 @@ def resample(
         for image in (np.where(covered, volume, 0), covered.astype(np.float32))
     )
     return total / np.where(weight >= 0.5, weight, np.nan)
-
-
-def joint_note(model: str) -> str:
-    return f"No p-value: the joint model {model} was fitted to these data."
 
 
 def _path(effect: AnyEffect, participant: str) -> Path:

@@ -108,7 +108,7 @@ def _mixed_model(results: Results, name: str) -> Iterator[Part]:
     rows = results.table(source)
     columns = {"model": "Model", "predictor": "Predictor", "estimate": "Effect per SD", "se": "SE"}
     columns |= {"t": "t", "df": "df", "p": "p", "bic": "BIC", "delta_bic": "ΔBIC"}
-    columns |= {"n_trials": "Trials", "n_left_out": "Rows left out"}
+    columns |= {"n_trials": "Trials", "n_left_out": "Rows left out", "notes": "Notes"}
     failed = some(rows.loc[rows["converged"] == 0, "model"])
     caption = sentences(
         f"{name}: {mixed.outcome}{f' where {mixed.where}' if mixed.where else ''}, predicted from "

@@ -164,7 +164,7 @@ def _response_time(results: Results, glm: str) -> str:
     if results.study.first_level.response_time == NO_RESPONSE_TIME:
         return "No regressor for response time was added."
     if not len(columns):
-        return "Its events have no response times, so these were not modelled."
+        return "No column of response times was found, so these were not modelled."
     rows = results.regressors
     rows = rows[(rows["glm"] == glm) & (rows["kind"] == RESPONSE_TIME) & (rows["in_design"] == 1)]
     events = [name.removesuffix(f"_{RESPONSE_TIME}") for name in rows["regressor"].unique()]

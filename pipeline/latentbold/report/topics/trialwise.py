@@ -129,6 +129,11 @@ def _time_course(results: Results, name: str) -> Iterator[Part]:
     rows = results.table(folder / "group.tsv", ["condition"])
     how = COURSE_CAPTIONS[results.study.time_courses[name].method]
     shown, link = rows[rows["n"] > 0], Link(ROIS, COURSES)
+    estimated = rows["roi"].isin(shown["roi"])
+    for note, own in rows[~estimated].groupby("notes", sort=False):
+        yield Attention(Severity.SERIOUS, f"Time course {name} in {some(own['roi'])}: {note}")
+    if shown.empty:
+        return
     for condition, own in shown.groupby("condition", sort=False):
         effects = own[own["predictor"] != MEAN] if own["predictor"].nunique() > 1 else own
         panels = [(str(roi), _curves(each)) for roi, each in effects.groupby("roi", sort=False)]
@@ -154,7 +159,7 @@ def _time_course(results: Results, name: str) -> Iterator[Part]:
     )
     table = Table(f"time-course-{name}", caption, peaks, columns, folder / "group.tsv")
     yield Section(ROIS, "Peaks of the time courses", [table], folded=True)
-    if len(partial_curves := rows.dropna(subset="left_out")):
+    if len(partial_curves := rows[estimated].dropna(subset="left_out")):
         text = (
             f"The time course {name} leaves participants out in {some(partial_curves['roi'])}, "
             f"for {some(partial_curves['predictor'])}: they lack the region or enough trials, or "
