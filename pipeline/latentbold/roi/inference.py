@@ -175,8 +175,9 @@ class _Tester:
             name = max(results, key=lambda name: results[name]["p"])
             # An estimate in native units would not compare with the other regions'.
             kept = {x: first[x] for x in ("estimate", "ci_low", "ci_high") if name == NATIVE}
+            sign = ", whose sign is the opposite" if results[name]["t"] * first["t"] < 0 else ""
+            notes.append(f"t and p are those of the weakest component: {name}{sign}.")
             first = results[name] | kept
-            notes.append(f"t and p are those of the weakest component: {name}.")
         return first | {"notes": " ".join(filter(None, notes)) or None}
 
 
