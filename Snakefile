@@ -5,10 +5,10 @@
 
 from latentbold import layout
 from latentbold.plan.launch import (
-    after_last_job, before_first_job, inputs, memory, one_of, open_plan, settings
+    after_last_job, before_first_job, inputs, memory, one_of, open_plan, run_rule, settings
 )
 from latentbold.plan.needs import Needs
-from latentbold.plan.processes import run_in_process
+from latentbold.plan.stamps import stamps
 
 plan = open_plan(workflow)
 needs = Needs(plan)
@@ -40,32 +40,32 @@ onsuccess:
 rule report:
     """Everything, ending in report/index.html."""
     default_target: True
-    input: plan.outputs("report")
+    input: stamps(*plan.outputs("report"))
 
 rule fit:
     """Fitted models, their comparison, and the behavioural analyses."""
-    input: plan.outputs("fit")
+    input: stamps(*plan.outputs("fit"))
 
 rule recover:
     """Parameter and model recovery, predictive checks, and how much regressors depend on the model."""
-    input: plan.outputs("recover")
+    input: stamps(*plan.outputs("recover"))
 
 rule regressors:
     """Design matrices and their diagnostics, without reading any image."""
-    input: plan.outputs("regressors")
+    input: stamps(*plan.outputs("regressors"))
 
 rule first_level:
     """Each participant's contrast maps."""
-    input: plan.outputs("first_level")
+    input: stamps(*plan.outputs("first_level"))
 
 rule group:
     """Group maps and cluster tables."""
-    input: plan.outputs("group")
+    input: stamps(*plan.outputs("group"))
 
 rule roi:
     """ROI estimates, tests and time courses, and neural model comparisons."""
-    input: plan.outputs("roi")
+    input: stamps(*plan.outputs("roi"))
 
 rule ppi:
     """The first and group levels of the GLMs that have a seed."""
-    input: plan.outputs("ppi")
+    input: stamps(*plan.outputs("ppi"))

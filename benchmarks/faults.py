@@ -19,7 +19,7 @@ import yaml
 from stages import write_study
 
 LOGS = ("fit", "prepare", "first_level", "group", "roi.log", "report.log")
-COMPARED = ["diff", "-r", "-x", "logs", "-x", "work", "-x", ".snakemake*"]
+COMPARED = ["diff", "-r", "-x", "logs", "-x", "work", "-x", ".snakemake", "-x", ".latentbold"]
 
 
 def study_writing_to(results, source):

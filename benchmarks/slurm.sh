@@ -63,5 +63,5 @@ latentbold run "$folder/demo/study.yaml" --workflow-profile slurm --cores "$(npr
   { tail -n 30 "$folder"/demo/results/.snakemake/slurm_logs/*/{,*/}*.log; exit 1; }
 
 echo "SLURM completed $(squeue --noheader --states COMPLETED | wc -l) jobs."
-diff -r -x logs -x work -x '.snakemake*' "$folder/local" "$folder/demo/results"
+diff -r -x logs -x work -x .snakemake -x .latentbold "$folder/local" "$folder/demo/results"
 echo "Every result is identical to the local run's."

@@ -1,42 +1,42 @@
 rule fit_participant:
     """One participant's fit of a model that a GLM uses."""
     input: inputs(plan.behaviour.fit)
-    output: directory(layout.fit_dir("{model}", "{participant}"))
+    output: stamps(layout.fit_dir("{model}", "{participant}"))
     wildcard_constraints: model=one_of(plan.behaviour.fitted_singly)
     params: job=settings(plan.behaviour.fit)
     log: "logs/fit/{model}_{participant}.log"
     resources: mem_mb=memory(needs.fit)
-    run: run_in_process(params.job, log, threads, resources.mem_mb)
+    run: run_rule(params.job, input, output, log, threads, resources.mem_mb)
 
 
 rule fit_sample:
     """Everyone's fits of a model that no GLM uses."""
     input: inputs(plan.behaviour.fit)
-    output: [directory(folder) for folder in plan.behaviour.fit_dirs("{model}")]
+    output: stamps(*plan.behaviour.fit_dirs("{model}"))
     wildcard_constraints: model=one_of(plan.behaviour.fitted_together)
     params: job=settings(plan.behaviour.fit)
     log: "logs/fit/{model}.log"
     threads: 8
     resources: mem_mb=memory(needs.fit)
-    run: run_in_process(params.job, log, threads, resources.mem_mb)
+    run: run_rule(params.job, input, output, log, threads, resources.mem_mb)
 
 
 rule group_latents:
     """Latent variables from the group's parameters."""
     input: inputs(plan.behaviour.group_latents)
-    output: directory(layout.group_latents_dir("{model}"))
+    output: stamps(layout.group_latents_dir("{model}"))
     params: job=settings(plan.behaviour.group_latents)
     log: "logs/fit/{model}_group.log"
     threads: 8
     resources: mem_mb=memory(needs.fit)
-    run: run_in_process(params.job, log, threads, resources.mem_mb)
+    run: run_rule(params.job, input, output, log, threads, resources.mem_mb)
 
 
 rule compare_models:
     """The tables of fits and parameters, and each model's index."""
     input: inputs(plan.behaviour.compare)
-    output: plan.behaviour.gathered
+    output: stamps(*plan.behaviour.gathered)
     params: job=settings(plan.behaviour.compare)
     log: "logs/fit/comparison.log"
     resources: mem_mb=memory(needs.tables)
-    run: run_in_process(params.job, log, threads, resources.mem_mb)
+    run: run_rule(params.job, input, output, log, threads, resources.mem_mb)

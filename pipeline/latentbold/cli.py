@@ -22,7 +22,7 @@ def run(study: Path, arguments: list[str]) -> None:
         arguments[0] = match_name(arguments[0], TARGETS, "target")
     arguments = _with_bundled_profile(arguments)
     settings = read_study(study)
-    check_output_dir(settings)
+    check_output_dir(settings, study)
     arguments += ["--directory", str(settings.output_dir)]
     command = [
         sys.executable,
@@ -55,7 +55,7 @@ def check(study: Path) -> None:
 
     plan = Plan(read_study(study))
     with plan.cohort.collecting():
-        check_output_dir(plan.study)
+        check_output_dir(plan.study, study)
     for record in plan.cohort.left_out:
         print(f"Left out: {record.participant_id}, {record.what}: {record.reason}")
     require_sound(plan)

@@ -16,9 +16,11 @@ UNFINISHED = WORK / "unfinished"
 LEFT_OUT = SAMPLE / "left_out.tsv"
 RUN_ORDER = SAMPLE / "order.tsv"
 COVARIATES = SAMPLE / "covariates.tsv"
-# Every job depends on this. Without Snakemake's records beside it, changed settings would go
-# unnoticed; so when they are deleted it is made anew, and everything reruns.
-RECORDS_STAMP = Path(".snakemake") / "latentbold"
+KEPT = Path("kept")
+
+STAMPS = Path(".snakemake") / "made"
+WRITTEN = Path(".latentbold") / "written"
+OWNER = WRITTEN.with_name("study.json")
 
 
 def fit_dir(model: str, participant: str) -> Path:
@@ -70,7 +72,8 @@ def prepared_dir(run_stem: str) -> Path:
 
 
 def prepared_stamp(run_stem: str) -> Path:
-    return RECORDS_STAMP.with_name("prepared") / run_stem
+    """What jobs wait for in place of the images, which may be deleted. Nothing is written here."""
+    return Path("prepared") / run_stem
 
 
 def designs_dir(glm: str, participant: str) -> Path:

@@ -2,6 +2,8 @@ import re
 import shutil
 from collections import Counter
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 import yaml
@@ -49,6 +51,13 @@ def fresh(simulated, tmp_path, study_in):
 @pytest.fixture
 def finished(analysed, tmp_path, study_in):
     return study_in(shutil.copytree(analysed, tmp_path / "study"))
+
+
+@pytest.fixture
+def other_disk():
+    """A folder on another file system, where Linux offers one."""
+    with TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None) as folder:
+        yield Path(folder)
 
 
 @pytest.fixture

@@ -12,9 +12,9 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from latentbold import layout
 from latentbold.dataset.listing import image_files
 from latentbold.plan.code import code_hash
+from latentbold.plan.stamps import stamps
 from latentbold.resources import PACKAGE
 
 LARGEST_HASHED_BYTES = 1_000_000
@@ -34,7 +34,7 @@ class Job:
     @cached_property
     def inputs(self) -> list[str]:
         """The user's files are not among them: `fingerprint` follows those, and more closely."""
-        return [str(path) for path in (layout.RECORDS_STAMP, *self.after)]
+        return stamps(*self.after)
 
     @cached_property
     def as_json(self) -> str:

@@ -21,11 +21,13 @@ from latentbold.plan.console import OneLinePerJob
 from latentbold.plan.job import Job
 from latentbold.plan.output import check_output_dir, claim_output_dir
 from latentbold.plan.plan import Plan
-from latentbold.plan.processes import preload
-from latentbold.plan.superseded import SUPERSEDED, set_aside_superseded
+from latentbold.plan.processes import preload, run_in_process
+from latentbold.plan.stamps import outputs_of, replacing
+from latentbold.plan.superseded import SUPERSEDED, set_aside_superseded, wanted_outputs
 from latentbold.resources import DEMO, STUDY_VARIABLE
 from latentbold.study.reading import read_study
 from latentbold.tables import read_result
+from latentbold.written import adopt_unrecorded
 
 
 @contextmanager
@@ -48,11 +50,12 @@ def open_plan(workflow: Any) -> Plan:
         study = read_study(path, given.config)
         if Path(path).resolve() == DEMO and study.bids_dir and not study.bids_dir.exists():
             _simulate_demo(study.bids_dir)
-        check_output_dir(study)
+        check_output_dir(study, Path(path))
         plan = Plan(study)
         if plan.cohort.problems:
             require_sound(plan)
-        claim_output_dir(study.output_dir)
+        if not workflow.output_settings.dryrun:
+            claim_output_dir(study.output_dir, Path(path))
     output = workflow.output_settings
     if not (output.dryrun or output.verbose or output.printshellcmds):
         logger.addFilter(OneLinePerJob())
@@ -79,21 +82,38 @@ def before_first_job(plan: Plan, workflow: Any) -> None:
     with _stopping_on_mistakes():
         require_sound(plan, jobs)
     shutil.rmtree(layout.UNFINISHED, ignore_errors=True)  # what a killed run left
-    in_use = [Path(path) for job in workflow.dag.jobs for path in job.output]
-    if moved := set_aside_superseded(plan, in_use):
+    wanted = wanted_outputs(plan) | _in_use(workflow)
+    adopt_unrecorded([*wanted, layout.COVARIATES])
+    if moved := set_aside_superseded(plan, wanted):
         logger.info(f"No longer in the study, so moved to {SUPERSEDED}: {listing(moved, 5)}")
     for reason, count in Counter(record.reason for record in plan.cohort.left_out).items():
         logger.info(f"Left out ({count}): {reason}. See {layout.LEFT_OUT}.")
 
 
 def after_last_job(plan: Plan, workflow: Any) -> None:
-    in_use = {Path(path) for job in workflow.dag.jobs for path in job.output}
-    for text in _doubtful_fits(plan, in_use):
+    for text in _doubtful_fits(plan, _in_use(workflow)):
         logger.warning(text)
+    if layout.KEPT.exists():
+        logger.info(
+            f"Files that were in a result's way and may hold your work are in "
+            f"{plan.study.output_dir / layout.KEPT}. Delete that folder when you have looked."
+        )
     if any(job.rule.name == "write_report" for job in workflow.dag.jobs):
         logger.info(f"Report: {plan.study.output_dir / layout.REPORT / 'index.html'}")
     else:
         logger.info(f"Results: {plan.study.output_dir}")
+
+
+def run_rule(
+    job: str, waited_for: list[str], made: list[str], log: list[str], threads: int, memory_mb: int
+) -> None:
+    """A rule's `run`, given its parameter, input, output, log, threads and memory."""
+    with replacing(outputs := outputs_of(made)):
+        run_in_process(job, log, threads, memory_mb, outputs)
+
+
+def _in_use(workflow: Any) -> set[Path]:
+    return {output for job in workflow.dag.jobs for output in outputs_of(job.output)}
 
 
 def _doubtful_fits(plan: Plan, in_use: set[Path]) -> Iterator[str]:

@@ -10,7 +10,7 @@ import signal
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from multiprocessing import connection, forkserver, util
 from pathlib import Path
 
@@ -57,9 +57,11 @@ def _start_server() -> None:
     forkserver.ensure_running()
 
 
-def run_in_process(job: str, log: Iterable[str], threads: int, memory_mb: int) -> None:
+def run_in_process(
+    job: str, log: Iterable[str], threads: int, memory_mb: int, outputs: Sequence[Path] = ()
+) -> None:
     (log_file,) = log
-    arguments = str(job), Path(log_file), threads, memory_mb
+    arguments = str(job), Path(log_file), threads, memory_mb, outputs
     process = _forking.Process(target=run_as_process, args=arguments)
     with _one_thread:
         _start_server()

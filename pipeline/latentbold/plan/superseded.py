@@ -1,32 +1,33 @@
 """Results that the study no longer asks for, which must not pass for current ones."""
 
-import shutil
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from latentbold import layout
+from latentbold import layout, written
 from latentbold.plan.plan import Plan
 
 SUPERSEDED = layout.WORK / "superseded"
 
 
-def set_aside_superseded(plan: Plan, in_use: Collection[Path]) -> list[Path]:
-    """Move them rather than delete them, in case they were still wanted."""
+def wanted_outputs(plan: Plan) -> set[Path]:
+    return {path for target in layout.TARGETS for path in plan.outputs(target)}
+
+
+def set_aside_superseded(plan: Plan, wanted: set[Path]) -> list[Path]:
+    """Move the files that were written for them, in case they are still of use."""
     moved = []
-    for path in list(_superseded(plan, in_use)):
-        # Snakemake stamps each folder that a job made; a folder without a stamp is the user's.
-        if path.is_file() or any(path.rglob(".snakemake_timestamp")):
-            shutil.rmtree(SUPERSEDED / path, ignore_errors=True)
-            (SUPERSEDED / path).parent.mkdir(parents=True, exist_ok=True)
-            path.replace(SUPERSEDED / path)
+    for path in list(_superseded(plan, wanted)):
+        if outputs := written.recorded_outputs(path):
             moved.append(path)
+        for output in outputs:
+            (layout.STAMPS / output).unlink(missing_ok=True)
+            written.clear(output, into=SUPERSEDED)
     return moved
 
 
-def _superseded(plan: Plan, in_use: Collection[Path]) -> Iterator[Path]:
+def _superseded(plan: Plan, outputs: set[Path]) -> Iterator[Path]:
     study, imaging, here = plan.study, plan.imaging, Path()
-    wanted = {path for target in layout.TARGETS for path in plan.outputs(target)} | {*in_use}
-    wanted |= {parent for path in wanted for parent in path.parents}
+    wanted = outputs | {parent for path in outputs for parent in path.parents}
     owned = ["glm-*", "glm-*/*", "regressors/*", "regressors/*/*", "comparison-*", "analyses/*"]
     owned += ["analyses/amplitudes-*/*"]
     for pattern in [*owned, "recovery/*", str(layout.ROI), str(layout.BEHAVIOUR)]:
@@ -43,7 +44,7 @@ def _superseded(plan: Plan, in_use: Collection[Path]) -> Iterator[Path]:
     for name in study.comparisons:
         yield from _others(layout.comparison_dir(name).parent, imaging.compared(name))
     if not study.group.needs_covariates:
-        yield from (layout.COVARIATES, layout.COVARIATES.with_suffix(".json"))
+        yield layout.COVARIATES
 
 
 def _others(folder: Path, participants: Collection[str]) -> Iterator[Path]:

@@ -4,21 +4,20 @@ The job's declared output is a stamp, not the images in work/. Snakemake would f
 with every GLM that ever read them; so after work/ is deleted, the job that needs them remakes them.
 """
 
-import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from latentbold import layout
 from latentbold.dataset.confounds import Confounds
-from latentbold.dataset.prepared import is_whole
+from latentbold.dataset.prepared import MASK, SERIES, SUMMARY, is_whole
 from latentbold.dataset.preparing import prepare
 from latentbold.dataset.runs import Run
 from latentbold.errors import InputError
 
 
 def run(*, run: Run, smoothing_fwhm: float) -> None:
-    if (folder := layout.prepared_dir(run.stem)).exists():
-        shutil.rmtree(folder)
+    for name in (SERIES, MASK, SUMMARY):
+        (layout.prepared_dir(run.stem) / name).unlink(missing_ok=True)
     prepared_folder(run, smoothing_fwhm)
 
 

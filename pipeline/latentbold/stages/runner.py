@@ -7,7 +7,7 @@ import logging
 import resource
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from latentbold.errors import InputError
 from latentbold.orphans import end_with_parent
+from latentbold.written import record_writes
 
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
 
@@ -38,10 +39,13 @@ def run_job(job: dict[str, Any], threads: int = 1) -> None:
         run(**job["arguments"], **cores)
 
 
-def run_as_process(job: str, log: Path, threads: int, memory_mb: int) -> NoReturn:
+def run_as_process(
+    job: str, log: Path, threads: int, memory_mb: int, outputs: Sequence[Path]
+) -> NoReturn:
     """Run a job with its own log, and end with a short message if it fails."""
     end_with_parent()
     _log_to(log)
+    record_writes(outputs)
     logger.info("%s", job)
     logger.info("Asked for %d threads and %d MB", threads, memory_mb)
     started, cpu_before = time.monotonic(), time.process_time()
