@@ -5,7 +5,8 @@
 
 from latentbold import layout
 from latentbold.plan.launch import (
-    after_last_job, before_first_job, inputs, memory, one_of, open_plan, run_rule, settings
+    after_last_job, before_first_job, inputs, memory, one_of, open_plan, run_rule, settings,
+    target,
 )
 from latentbold.plan.needs import Needs
 from latentbold.plan.stamps import stamps
@@ -40,32 +41,32 @@ onsuccess:
 rule report:
     """Everything, ending in report/index.html."""
     default_target: True
-    input: stamps(*plan.outputs("report"))
+    input: target(plan, workflow, "report")
 
 rule fit:
     """Fitted models, their comparison, and the behavioural analyses."""
-    input: stamps(*plan.outputs("fit"))
+    input: target(plan, workflow, "fit")
 
 rule recover:
     """Parameter and model recovery, predictive checks, and how much regressors depend on the model."""
-    input: stamps(*plan.outputs("recover"))
+    input: target(plan, workflow, "recover")
 
 rule regressors:
     """Design matrices and their diagnostics, without reading any image."""
-    input: stamps(*plan.outputs("regressors"))
+    input: target(plan, workflow, "regressors")
 
 rule first_level:
     """Each participant's contrast maps."""
-    input: stamps(*plan.outputs("first_level"))
+    input: target(plan, workflow, "first_level")
 
 rule group:
     """Group maps and cluster tables."""
-    input: stamps(*plan.outputs("group"))
+    input: target(plan, workflow, "group")
 
 rule roi:
     """ROI estimates, tests and time courses, and neural model comparisons."""
-    input: stamps(*plan.outputs("roi"))
+    input: target(plan, workflow, "roi")
 
 rule ppi:
     """The first and group levels of the GLMs that have a seed."""
-    input: stamps(*plan.outputs("ppi"))
+    input: target(plan, workflow, "ppi")

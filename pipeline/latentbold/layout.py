@@ -19,6 +19,7 @@ COVARIATES = SAMPLE / "covariates.tsv"
 KEPT = Path("kept")
 
 STAMPS = Path(".snakemake") / "made"
+PARSED = STAMPS.with_name("parsed")
 WRITTEN = Path(".latentbold") / "written"
 OWNER = WRITTEN.with_name("study.json")
 

@@ -115,11 +115,13 @@ def test_a_deleted_result_is_remade(finished):
     assert finished.pending() == {"fit_glm": 1, "test_maps": 1, "test_rois": 1} | REPORT
 
 
-def test_a_deleted_map_does_not_drop_its_participant(finished):
-    finished.one("results/glm-update/sub-03/*contrast-self_stat-effect*").unlink()
-    with finished.edited() as study:
-        study["rois"]["motor"]["radius"] = 12
-    assert "Delete glm-update/sub-03 and run again" in finished.run("roi", fails=True)
+def test_a_deleted_map_is_remade_with_what_rests_on_it(finished):
+    (deleted := finished.one("results/glm-update/sub-03/*contrast-self_stat-effect*")).unlink()
+    assert f"{deleted.name} was deleted" in finished.run("first_level")
+    assert deleted.exists()
+    for stamp in (finished.results / ".snakemake/made").rglob("*"):
+        os.utime(stamp, (1e9, 1e9))
+    assert finished.pending() == {"test_maps": 1, "test_rois": 1} | REPORT
 
 
 def test_a_model_that_nothing_else_uses_is_fitted_when_added(finished):
@@ -141,7 +143,7 @@ def test_a_users_model_file_reruns_only_that_model(finished):
         study["behaviour"]["models"].append("mine.py")
     finished.run("fit")
     assert finished.pending() == REPORT
-    model.write_text(model.read_text() + "\n# Changed.\n")
+    model.write_text(model.read_text() + "\nchanged = True\n")
     assert finished.pending() == {"fit_sample": 1} | BEHAVIOUR | REPORT
 
 
@@ -155,7 +157,7 @@ def test_package_code_reruns_the_stages_that_import_it(finished, tmp_path):
     def pending_after_editing(name):
         file = checkout / "pipeline" / "latentbold" / name
         original = file.read_text()
-        file.write_text(original + "\n")
+        file.write_text(original + "\nchanged = True\n")
         dry_run = [sys.executable, "-m", "snakemake", "-n"]
         printed = subprocess.check_output(
             dry_run, cwd=checkout, env=os.environ | changed, text=True

@@ -11,9 +11,9 @@ import pandas as pd
 from latentbold.behaviour.inputs import TrialTable, input_expressions, trial_table
 from latentbold.behaviour.latents import check_names, learner_noise
 from latentbold.behaviour.learners import Learner, in_order, learners, open_choices
+from latentbold.behaviour.levels import levels
 from latentbold.behaviour.responses import is_code, unclear_codes
 from latentbold.behaviour.stored import PARTICIPANT, by_participant
-from latentbold.behaviour.summaries import levels
 from latentbold.errors import InputError, listing, located, match_name
 from latentbold.expressions import columns_used, holds
 from latentbold.models import engine

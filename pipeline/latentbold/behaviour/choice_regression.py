@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from latentbold.behaviour.levels import levels
 from latentbold.behaviour.summaries import (
     is_original,
-    levels,
     mean_with_interval,
     measured,
     selected,

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from latentbold.behaviour.summaries import levels, mean_with_interval, measured, selected
+from latentbold.behaviour.levels import levels
+from latentbold.behaviour.summaries import mean_with_interval, measured, selected
 from latentbold.errors import located
 from latentbold.expressions import numbers
 from latentbold.study.analyses import Curve

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from latentbold.behaviour.levels import ALL, levels
 from latentbold.behaviour.stored import PARTICIPANT, FittedModel
-from latentbold.behaviour.summaries import ALL, covariate_name, levels
+from latentbold.behaviour.summaries import covariate_name
 from latentbold.expressions import holds
 from latentbold.study.behaviour import TrialRules
 

@@ -9,7 +9,8 @@ from scipy import stats
 from statsmodels.regression.mixed_linear_model import MixedLM
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
-from latentbold.behaviour.summaries import levels, measured, selected
+from latentbold.behaviour.levels import levels
+from latentbold.behaviour.summaries import measured, selected
 from latentbold.errors import InputError, located
 from latentbold.study.analyses import MixedModel
 from latentbold.study.group import joint_note

@@ -14,8 +14,9 @@ import pandas as pd
 
 from latentbold import layout
 from latentbold.behaviour.across_participants import PARTICIPANT, by_level
+from latentbold.behaviour.levels import ALL, levels
 from latentbold.behaviour.posterior import difference_name
-from latentbold.behaviour.summaries import ALL, covariate_name, levels
+from latentbold.behaviour.summaries import covariate_name
 from latentbold.errors import InputError, listing
 from latentbold.expressions import columns_used, holds
 from latentbold.glm.group.design import build_design

@@ -9,14 +9,13 @@ import pandas as pd
 from pandas.api.typing import SeriesGroupBy
 from scipy import special
 
-from latentbold.errors import InputError, listing
-from latentbold.expressions import evaluate, holds, numbers, reads_missing
+from latentbold.behaviour.levels import ALL, levels
+from latentbold.errors import InputError
+from latentbold.expressions import holds, numbers, reads_missing
 from latentbold.models.model import TRIAL_LOG_LIKELIHOOD
 from latentbold.study.analyses import Summary
-from latentbold.tables import labels, originals
+from latentbold.tables import originals
 
-ALL = "all"
-MOST_LEVELS = 200
 MOST_LEVELS_IN_PAIRS = 6
 
 
@@ -27,24 +26,6 @@ def measured(expression: str, rows: pd.DataFrame) -> pd.Series:
     in `chosen != previous(chosen)`.
     """
     return numbers(expression, rows).mask(reads_missing(expression, rows))
-
-
-def levels(by: Sequence[str], rows: pd.DataFrame) -> pd.Series:
-    """Each row's level, as in `self` or `self_test`; `all` when there is nothing to split by."""
-    if not by:
-        return pd.Series(ALL, index=rows.index)
-    parts = [labels(evaluate(name, rows)).fillna("n/a") for name in by]
-    named = pd.Series(["_".join(row) for row in zip(*parts, strict=True)], index=rows.index)
-    distinct = pd.Series(named.unique())
-    if len(distinct) > MOST_LEVELS:
-        raise InputError(
-            f"`by` makes {len(distinct)} levels, more than {MOST_LEVELS}. Name a condition column."
-        )
-    if len(alike := distinct[distinct.str.casefold().duplicated(keep=False)]):
-        raise InputError(
-            f"the levels {listing(alike)} differ only in letter case. Spell them alike."
-        )
-    return named
 
 
 def covariate_name(name: str, level: str) -> str:

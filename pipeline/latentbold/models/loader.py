@@ -12,6 +12,7 @@ from typing import Any
 
 from latentbold.errors import InputError, located, match_name, suggestion
 from latentbold.files import read_text
+from latentbold.model_reads import MODEL_MODULE_PREFIX
 from latentbold.models.catalogue import model_file
 from latentbold.models.interface import Column, Latent, Parameter, Response, Setting
 from latentbold.models.mistakes import explained
@@ -61,7 +62,7 @@ def _warm_start(model: Model) -> Model:
 
 
 def _run(file: Path, source: str) -> ModuleType:
-    module = ModuleType(f"latentbold_model_{file.stem}")
+    module = ModuleType(MODEL_MODULE_PREFIX + file.stem)
     module.__file__ = str(file)
     # Dataclasses look their module up by name.
     sys.modules[module.__name__] = module

@@ -7,7 +7,8 @@ import pandas as pd
 
 from latentbold.behaviour.across_participants import check_test
 from latentbold.behaviour.choice_regression import choice_weights
-from latentbold.behaviour.summaries import covariate_name, levels, measured, selected, summarise
+from latentbold.behaviour.levels import levels
+from latentbold.behaviour.summaries import covariate_name, measured, selected, summarise
 from latentbold.dataset.participants import participant_facts, rows_by_participant
 from latentbold.errors import InputError, located
 from latentbold.expressions import columns_used

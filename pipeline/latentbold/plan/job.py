@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,10 @@ from pydantic_core import to_jsonable_python
 
 from latentbold.dataset.listing import image_files
 from latentbold.plan.code import code_hash
+from latentbold.plan.file_hashes import file_hash
 from latentbold.plan.stamps import stamps
 from latentbold.resources import PACKAGE
 
-LARGEST_HASHED_BYTES = 1_000_000
 QUOTED_PATH = re.compile(r'"/(?:[^"\\]|\\.)*"')
 
 
@@ -48,7 +48,7 @@ class Job:
         code = [PACKAGE / "stages" / f"{self.stage}.py", *filter(Path.is_file, self.code)]
         names = {json.dumps(str(path)): path.name for path in [*files, *code]}
         settings = QUOTED_PATH.sub(lambda found: names.get(found[0], found[0]), self.as_json)
-        parts = [settings, code_hash(*code), *map(_fingerprint, files)]
+        parts = [settings, code_hash(*code), *map(file_hash, files)]
         return hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
@@ -63,18 +63,3 @@ def paths_in(value: Any) -> Iterator[Path]:
         for item in value.values() if isinstance(value, dict) else value:
             if not isinstance(item, str | int | float | None):
                 yield from paths_in(item)
-
-
-@cache
-def _fingerprint(path: Path) -> str:
-    """Empty for a file that cannot be read.
-
-    Snakemake alone would miss a file replaced by an older one, as `cp -p` and rsync leave it.
-    """
-    try:
-        status = path.stat()
-        if status.st_size > LARGEST_HASHED_BYTES or path.name.endswith((".nii", ".nii.gz")):
-            return f"{status.st_size}:{status.st_mtime_ns}"
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    except OSError:
-        return ""

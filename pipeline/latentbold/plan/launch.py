@@ -22,7 +22,7 @@ from latentbold.plan.job import Job
 from latentbold.plan.output import check_output_dir, claim_output_dir
 from latentbold.plan.plan import Plan
 from latentbold.plan.processes import preload, run_in_process
-from latentbold.plan.stamps import outputs_of, replacing
+from latentbold.plan.stamps import outdated, outputs_of, replacing, stamps
 from latentbold.plan.superseded import SUPERSEDED, set_aside_superseded, wanted_outputs
 from latentbold.resources import DEMO, STUDY_VARIABLE
 from latentbold.study.reading import read_study
@@ -72,6 +72,25 @@ def _simulate_demo(folder: Path) -> None:
     unfinished.rename(folder)
 
 
+def target(plan: Plan, workflow: Any, name: str) -> Callable[[Any], list[str]]:
+    """A target's input. Asking for it also marks the results that are out of date."""
+
+    @cache
+    def wanted() -> list[str]:
+        _redo_outdated(plan, workflow)
+        return stamps(*plan.outputs(name))
+
+    return lambda wildcards: wanted()
+
+
+def _redo_outdated(plan: Plan, workflow: Any) -> None:
+    reasons = outdated()
+    workflow.dag.forcefiles.update(reasons)
+    wanted = stamps(*wanted_outputs(plan)) if reasons else []
+    if shown := sorted({reasons[stamp] for stamp in wanted if stamp in reasons}):
+        logger.info(f"Some results are out of date: {listing(shown, 5)}.")
+
+
 def before_first_job(plan: Plan, workflow: Any) -> None:
     jobs = [job.params.job.job for job in workflow.dag.needrun_jobs() if job.params]
     if workflow.local_exec:
@@ -108,7 +127,7 @@ def run_rule(
     job: str, waited_for: list[str], made: list[str], log: list[str], threads: int, memory_mb: int
 ) -> None:
     """A rule's `run`, given its parameter, input, output, log, threads and memory."""
-    with replacing(outputs := outputs_of(made)):
+    with replacing(outputs := outputs_of(made), waited_for):
         run_in_process(job, log, threads, memory_mb, outputs)
 
 

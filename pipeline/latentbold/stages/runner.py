@@ -15,7 +15,9 @@ from typing import Any, NoReturn
 from pydantic import validate_call
 from threadpoolctl import threadpool_limits
 
+from latentbold import layout
 from latentbold.errors import InputError
+from latentbold.model_reads import record_model_reads
 from latentbold.orphans import end_with_parent
 from latentbold.written import record_writes
 
@@ -45,12 +47,16 @@ def run_as_process(
     """Run a job with its own log, and end with a short message if it fails."""
     end_with_parent()
     _log_to(log)
-    record_writes(outputs)
     logger.info("%s", job)
     logger.info("Asked for %d threads and %d MB", threads, memory_mb)
     started, cpu_before = time.monotonic(), time.process_time()
     try:
-        run_job(json.loads(job), threads)
+        settings = json.loads(job)
+        validating(settings["stage"])  # so that the stage's libraries do not count as a model's
+        if outputs:
+            record_writes(outputs)
+            record_model_reads(layout.STAMPS / outputs[0])
+        run_job(settings, threads)
     except InputError as error:
         _fail(str(error))
     except OSError as error:

@@ -1,11 +1,10 @@
-"""Keys for hierarchical fits, joint likelihoods, held-out trials and single-trial amplitudes."""
+"""Keys for hierarchical fits, joint likelihoods and held-out trials."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from latentbold.errors import InputError, match_name
-from latentbold.study.glms import Glm
+from latentbold.errors import InputError
 from latentbold.study.section import AnyCase, OneOrMore, Section
 
 MOST_DRAWS = 20_000
@@ -112,20 +111,3 @@ class HeldOut(Section):
         if bool(self.observed) != bool(self.predicted) or (self.where and not self.observed):
             raise InputError("give both `observed` and `predicted`, or neither and no `where`.")
         return self
-
-
-class Amplitudes(Section):
-    """The response to each single trial of one event, in each ROI."""
-
-    glm: str = Field(description="The GLM that describes the runs. It may not use a model.")
-    event: str = Field(description="The event of that GLM whose trials are estimated.")
-    rois: OneOrMore[str] = Field([], description="The regions; by default every fixed ROI.")
-
-    def event_in(self, glm: Glm) -> str:
-        event = match_name(self.event, glm.events, f"event of {self.glm} called")
-        if glm.model or glm.ppi or glm.events[event].modulators:
-            raise InputError(
-                f"a model, a seed or modulators of '{event}' would explain away what amplitudes "
-                f"should hold. Name a GLM without them, in place of '{self.glm}'."
-            )
-        return event

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from latentbold.errors import InputError, located, match_name
+from latentbold.study.amplitudes import Amplitudes
 from latentbold.study.analyses import Analyses
 from latentbold.study.behaviour import Behaviour, ModelChoice
 from latentbold.study.events import EventRules, Exclusions
 from latentbold.study.first_level import FirstLevel
 from latentbold.study.glms import Glm, NeuralComparison, resolve_extends
 from latentbold.study.group import Group
-from latentbold.study.hierarchical import Amplitudes
 from latentbold.study.recovery import Recovery
 from latentbold.study.rois import Roi, rois_needed
 from latentbold.study.section import AnyCase, BidsLabel, OneOrMore, Section, StudyPath

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from latentbold.behaviour.fitting import fit_learners
+from latentbold.behaviour.levels import ALL
 from latentbold.behaviour.records import LearnerFit, Level, draper
 from latentbold.behaviour.recovery.plausible import Plausible
 from latentbold.behaviour.recovery.player import Player
-from latentbold.behaviour.summaries import ALL
 from latentbold.behaviour.units import Units
 from latentbold.seeds import seed_from
 

@@ -1,0 +1,31 @@
+"""What identifies the content of a user's file, without reading every BOLD image in full."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from latentbold.written import content_hash
+
+END_BYTES = 4096
+LARGEST_HASHED_BYTES = 100_000_000
+
+
+@cache
+def file_hash(path: Path) -> str:
+    """Empty for a file that cannot be read."""
+    try:
+        status = path.stat()
+        if path.suffix == ".gz":  # it ends with a checksum of all its content
+            return f"{status.st_size}:{_ends_hash(path, status.st_size)}"
+        if status.st_size > LARGEST_HASHED_BYTES or path.name.endswith(("_bold.nii", "_bold.img")):
+            return f"{status.st_size}:{status.st_mtime_ns}:{_ends_hash(path, status.st_size)}"
+        return content_hash(path)
+    except OSError:
+        return ""
+
+
+def _ends_hash(path: Path, size: int) -> str:
+    with path.open("rb") as file:
+        start = file.read(END_BYTES)
+        file.seek(max(size - END_BYTES, 0))
+        return hashlib.sha256(start + file.read()).hexdigest()

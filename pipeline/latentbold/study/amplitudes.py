@@ -1,0 +1,24 @@
+"""Keys for single-trial amplitudes."""
+
+from pydantic import Field
+
+from latentbold.errors import InputError, match_name
+from latentbold.study.glms import Glm
+from latentbold.study.section import OneOrMore, Section
+
+
+class Amplitudes(Section):
+    """The response to each single trial of one event, in each ROI."""
+
+    glm: str = Field(description="The GLM that describes the runs. It may not use a model.")
+    event: str = Field(description="The event of that GLM whose trials are estimated.")
+    rois: OneOrMore[str] = Field([], description="The regions; by default every fixed ROI.")
+
+    def event_in(self, glm: Glm) -> str:
+        event = match_name(self.event, glm.events, f"event of {self.glm} called")
+        if glm.model or glm.ppi or glm.events[event].modulators:
+            raise InputError(
+                f"a model, a seed or modulators of '{event}' would explain away what amplitudes "
+                f"should hold. Name a GLM without them, in place of '{self.glm}'."
+            )
+        return event
