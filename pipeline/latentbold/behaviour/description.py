@@ -1,5 +1,6 @@
 """A model in words, for `latentbold models`, stored fits and the report."""
 
+from importlib.metadata import version
 from pathlib import Path
 
 from latentbold.behaviour.evolution import MOST_SEARCHES
@@ -38,6 +39,7 @@ def model_record(model: Model) -> ModelRecord:
         latents=model.exported,
         parts=model.parts,
         search=_search(model),
+        version=version("latentbold"),
     )
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from latentbold.behaviour.checks import check_trials, scored_learners
+from latentbold.behaviour.checksums import checksums
 from latentbold.behaviour.description import model_record
 from latentbold.behaviour.doubts import doubts
 from latentbold.behaviour.flags import response_flags, slot_flags
@@ -94,10 +95,15 @@ def fit_participant(
         table = trial_table(events, rules, model)
         learners = scored_learners(table, rules, model)
         fits, replays = zip(*fit_learners(learners, rules, model, participant), strict=True)
+        events = with_latents(table, model, learners, replays)
         record = ParticipantFit(
-            model=model_record(model), rules=rules, participant=participant, learners=list(fits)
+            model=model_record(model),
+            rules=rules,
+            participant=participant,
+            learners=list(fits),
+            checksums=checksums(table, events, model.exported),
         )
-        return record, with_latents(table, model, learners, replays)
+        return record, events
 
 
 def fit_learners(

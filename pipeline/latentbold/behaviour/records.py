@@ -1,11 +1,12 @@
 """What is kept of a fit: the content of its JSON files."""
 
+from collections.abc import Sequence
 from math import log, pi
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from latentbold.errors import InputError
 from latentbold.files import read_json
@@ -37,6 +38,8 @@ class ModelRecord(BaseModel):
     """The signed parts of those latent variables that are sums."""
     search: str
     """How the best parameters were sought, in words for a methods section."""
+    version: str | None = None
+    """Of latentbold."""
 
     @property
     def free(self) -> list[str]:
@@ -81,6 +84,13 @@ class LearnerFit(BaseModel):
     cells: list[CellFit]
 
 
+class Checksums(BaseModel):
+    trials: str
+    """A hash of what the model saw."""
+    latents: dict[str, tuple[float, float, float]]
+    """Each variable's mean size, its mean, and its mean product with a wave over the trials."""
+
+
 class Stored(BaseModel):
     format: int = FORMAT
     model: ModelRecord
@@ -90,16 +100,32 @@ class Stored(BaseModel):
 class ParticipantFit(Stored):
     participant: str
     learners: list[LearnerFit]
+    checksums: Checksums | None = None
+
+    @model_validator(mode="after")
+    def _levels_in_order(self) -> Self:
+        """The keys of a JSON object have no order, and tools do sort them."""
+        for learner in self.learners:
+            learner.level = _in_order(learner.level, self.rules.by)
+            for cell in learner.cells:
+                cell.level = _in_order(cell.level, self.rules.parameters_by)
+        return self
+
+
+def _in_order(level: dict[str, str], columns: list[str]) -> dict[str, str]:
+    return dict(sorted(level.items(), key=lambda item: columns.index(item[0])))
 
 
 class Index(Stored):
     participants: list[str]
 
 
-def estimates_of(fit: ParticipantFit) -> dict[Level, np.ndarray]:
-    """The free parameters' values at each level."""
+def estimates_of(fit: ParticipantFit, free: Sequence[str]) -> dict[Level, np.ndarray]:
+    """The values of the parameters `free`, in that order, at each level."""
     return {
-        (*learner.level.values(), *cell.level.values()): np.array(list(cell.parameters.values()))
+        (*learner.level.values(), *cell.level.values()): np.array(
+            [cell.parameters[name] for name in free]
+        )
         for learner in fit.learners
         for cell in learner.cells
     }

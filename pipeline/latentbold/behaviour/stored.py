@@ -3,8 +3,9 @@
 import hashlib
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -27,7 +28,8 @@ from latentbold.errors import InputError, located, match_name
 from latentbold.files import read_text, write_json
 from latentbold.models.catalogue import is_file
 from latentbold.study.behaviour import HIERARCHICAL, ModelChoice, TrialRules
-from latentbold.tables import column, labels, row_place
+from latentbold.study.problems import validated
+from latentbold.tables import column, labels, read_result, row_place
 
 if TYPE_CHECKING:
     from latentbold.models.model import Model
@@ -49,10 +51,19 @@ class FittedModel:
     model: ModelRecord
     rules: TrialRules
     participants: dict[str, ParticipantFit]
-    choice: ModelChoice
-    """Where the model's code is."""
+    source: ModelChoice | Path
+    """Where the model's code is, or the folder that the fits were read from."""
     posterior: Posterior | None = None
     """The draws and tables of a hierarchical fit."""
+
+    @property
+    def choice(self) -> ModelChoice:
+        """Looked up only when it is needed, so that the tables open even if the model is gone."""
+        if isinstance(self.source, ModelChoice):
+            return self.source
+        context = {"folder": self.source / next(iter(self.participants))}
+        with located(f"the code of {self.model.name} is needed"):
+            return validated(ModelChoice, self.model.entry, context=context)
 
     @property
     def fits(self) -> pd.DataFrame:
@@ -86,7 +97,7 @@ class FittedModel:
                 for fit in self.participants.values()
                 for learner in fit.learners
                 for cell in learner.cells
-                for ends in cell.intervals.values()
+                for ends in map(cell.intervals.__getitem__, cell.parameters)
             )
         return table
 
@@ -108,20 +119,32 @@ class FittedModel:
         -------
         DataFrame
             The same rows, with n/a in the new columns where the model saw no trial.
+
+        Raises
+        ------
+        InputError
+            If today's code does not give the latent variables that the fit had.
         """
         from latentbold.behaviour.latents import latents_at
+        from latentbold.behaviour.stored_model import model_as_fitted
 
-        model, sample = self._code(), by_participant(table.reset_index(drop=True), participant)
+        model = model_as_fitted(self.choice, self.model)
+        sample = by_participant(table.reset_index(drop=True), participant)
         if SOLE_PARTICIPANT in sample and SOLE_PARTICIPANT not in self.participants:
             raise InputError(
                 f"the table has no column {PARTICIPANT}. Add it, or name the one that holds the "
                 "participants, as in participant='subject'."
             )
-        pooled, pieces = self.pooled(group) if group else None, []
+        pooled, pieces, confirmed = self.pooled(group, model.free) if group else None, [], False
         for name, events in sample.items():
             with located(name):
                 who = name if pooled else self._fitted_as(name)
-                pieces.append(latents_at(events, self.rules, model, who, pooled or self._own(who)))
+                estimates = pooled or self._own(who, model.free)
+                pieces.append(latents_at(events, self.rules, model, who, estimates))
+                if not pooled:
+                    confirmed |= self._confirms(model, who, pieces[-1])
+        if not (confirmed or self._confirmed_otherwise(model, sample if pooled else {})):
+            self._doubt_changed_code()
         return pd.concat(pieces).sort_index().set_axis(table.index)
 
     def save(self, folder: str | Path) -> None:
@@ -143,29 +166,60 @@ class FittedModel:
         names = {participant_id(name): name for name in self.participants}
         return names[Roster(names).require(label)]
 
-    def _own(self, participant: str) -> dict[Level, np.ndarray]:
+    def _own(self, participant: str, free: list[str]) -> dict[Level, np.ndarray]:
         if self.posterior:
-            return self.posterior.of(participant, self.model.free)
-        return estimates_of(self.participants[participant])
+            return self.posterior.of(participant, free)
+        return estimates_of(self.participants[participant], free)
 
-    def pooled(self, name: str) -> dict[Level, np.ndarray]:
+    def pooled(self, name: str, free: Sequence[str]) -> dict[Level, np.ndarray]:
         statistic = STATISTICS[match_name(name, STATISTICS, "group statistic")]
-        sample = list(map(estimates_of, self.participants.values()))
+        sample = [estimates_of(fit, free) for fit in self.participants.values()]
         return {
             level: statistic([own[level] for own in sample if level in own], axis=0)
             for level in set().union(*sample)
         }
 
-    def _code(self) -> "Model":
-        from latentbold.models.loader import load_model
+    def _confirms(self, model: "Model", participant: str, today: pd.DataFrame) -> bool:
+        from latentbold.behaviour.checksums import confirms
 
-        for file in self.choice.files:
-            if sha256(file) == self.model.sha256.get(file.name):
-                continue
-            if str(file) in (self.choice.model, self.choice.baseline_for):
+        fit = self.participants[participant]
+        stored = None if fit.checksums else self._stored_events(participant)
+        return confirms(fit, model, today, stored)
+
+    def _confirmed_otherwise(self, model: "Model", sample: dict[str, pd.DataFrame]) -> bool:
+        """Replay one fitted participant, on the events stored with the fit or else on `sample`."""
+        from latentbold.behaviour.latents import latents_at
+
+        who = next(name for name in (*sample, *self.participants) if name in self.participants)
+        stored = self._stored_events(who)
+        rows = sample.get(who) if stored is None else stored.drop(columns=[*self.model.latents])
+        if rows is None:
+            return False
+        try:
+            today = latents_at(rows, self.rules, model, who, self._own(who, model.free))
+        except InputError:  # these are not the trials that were fitted
+            return False
+        return self._confirms(model, who, today)
+
+    def _stored_events(self, participant: str) -> pd.DataFrame | None:
+        """A run writes each participant's events, with the latent variables, beside their fit."""
+        if isinstance(self.source, ModelChoice):
+            return None
+        file = self.source / participant / f"{participant}_events.tsv"
+        return read_result(file) if file.exists() else None
+
+    def _doubt_changed_code(self) -> None:
+        choice = self.choice
+        changed = [x for x in choice.files if sha256(x) != self.model.sha256.get(x.name)]
+        for file in changed:
+            if str(file) in (choice.model, choice.baseline_for):
                 raise InputError(f"{file} has changed since it was fitted. Fit the model again.")
-            logger.warning("%s was fitted with another version of its code.", self.model.name)
-        return load_model(self.choice)
+        if changed or self.model.version != version("latentbold"):
+            logger.warning(
+                "%s was fitted with another version of its code. These trials cannot show whether "
+                "today's gives the same latent variables.",
+                self.model.name,
+            )
 
 
 def load_fit(folder: str | Path) -> FittedModel:
@@ -192,9 +246,7 @@ def load_fit(folder: str | Path) -> FittedModel:
 def read_fits(folder: Path, participants: Iterable[str]) -> FittedModel:
     fits = {name: read_record(fit_file(folder, name), ParticipantFit) for name in participants}
     first = next(iter(fits.values()))
-    context = {"folder": (folder / first.participant).absolute()}
-    choice = ModelChoice.model_validate(first.model.entry, context=context)
-    return FittedModel(first.model, first.rules, fits, choice)
+    return FittedModel(first.model, first.rules, fits, folder.absolute())
 
 
 def fit_file(folder: Path, participant: str) -> Path:

@@ -80,7 +80,7 @@ def run(
     write_table(layout.BEHAVIOUR / "fits.tsv", fits, FITS)
     write_table(layout.BEHAVIOUR / "parameters.tsv", parameters, PARAMETERS)
     ranked = rankings({x.model.name: x.rules.method if x.model.free else None for x in fitted})
-    joint = [one.model.name for one in fitted if one.choice.joint]
+    joint = [one.model.name for one in fitted if one.model.entry.get("joint")]
     scores = with_evidence(scores, ranked, criterion, joint)
     table = comparison(scores, fitted[0].rules.by)
     write_table(layout.BEHAVIOUR / "comparison.tsv", table, COMPARISON)

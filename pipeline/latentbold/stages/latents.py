@@ -31,7 +31,8 @@ def run(
     names = source.participants
     with workers(min(threads, len(names))) as spread:
         fitted = read_fits(layout.BEHAVIOUR / model, group)
-        write = partial(_write_one, fitted.rules, fitted.choice, fitted.pooled(statistic), folder)
+        pooled = fitted.pooled(statistic, load_model(fitted.choice).free)
+        write = partial(_write_one, fitted.rules, fitted.choice, pooled, folder)
         written = spread(write, names, map(source.read, names))
         list(tracked(written, f"Latent variables of {model}", len(names)))
 

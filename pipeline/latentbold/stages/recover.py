@@ -94,7 +94,7 @@ def run(
 
     skipped = {n: why for n, curve in curves.items() if (why := unusable(curve, first.sitting))}
     usable = {name: curve for name, curve in curves.items() if name not in skipped}
-    estimates = {name: estimates_of(fit) for name, fit in fitted.items()}
+    estimates = {name: estimates_of(fit, first.model.free) for name, fit in fitted.items()}
     checks, changed = predictive_checks(own, estimates, usable, predictions)
     write_table(folder / "curves.tsv", checks, CURVES)
     write_table(folder / "skipped.tsv", pd.DataFrame(skipped.items(), columns=[*SKIPPED]), SKIPPED)

@@ -83,7 +83,7 @@ def _compare_one(
     runs: list[Run],
     events: pd.DataFrame,
 ) -> list[pd.DataFrame]:
-    model, who, levels = plausible.model, fit.participant, list(estimates_of(fit))
+    model, who, levels = plausible.model, fit.participant, list(estimates_of(fit, []))
     rng = np.random.default_rng(seed_from("regressors", model.name, who))
     units = Units.of(model, learners(trial_table(events, fit.rules, model), fit.rules, model))
     drawn = [plausible.draw(levels, units, rng) for _ in range(draws if model.free else 0)]

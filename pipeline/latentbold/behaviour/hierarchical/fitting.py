@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from latentbold.behaviour import posterior as limits
+from latentbold.behaviour.checksums import checksums
 from latentbold.behaviour.description import model_record
 from latentbold.behaviour.hierarchical.density import Density, Point, density_of
 from latentbold.behaviour.hierarchical.measured import units_of
@@ -71,10 +72,11 @@ def fit_together(
             fits.append(_learner_fit(model, learner, own, choices, converged))
             padding = 0, (~learner.trials.real).sum()
             replays.append(Replay({k: np.pad(v, padding) for k, v in found.variables[at].items()}))
-        participants[name] = ParticipantFit(
-            model=record, rules=rules, participant=name, learners=fits
-        )
         latents[name] = with_latents(table, model, learners, replays)
+        sums = checksums(table, latents[name], model.exported)
+        participants[name] = ParticipantFit(
+            model=record, rules=rules, participant=name, learners=fits, checksums=sums
+        )
         n_scored = sum(fit.n_trials for fit in fits)
         for signal, (unit, *_) in units.items():
             observed = sample.observations[signal][position]

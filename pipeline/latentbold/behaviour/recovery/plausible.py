@@ -69,7 +69,7 @@ class Plausible:
 
     def __init__(self, model: Model, fits: Sequence[ParticipantFit], ranges: Ranges) -> None:
         self.model, self.ranges = model, checked_ranges(model, ranges)
-        self.sample = [estimates_of(fit) for fit in fits]
+        self.sample = [estimates_of(fit, model.free) for fit in fits]
 
     def source(self, name: str) -> str:
         if name in self.ranges:
