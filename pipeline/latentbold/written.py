@@ -70,8 +70,11 @@ def clear(output: Path, into: Path | None = None) -> None:
                 _move(file, into / file)
             else:
                 file.unlink()
-        with suppress(OSError):  # it stops at the first folder that holds anything
-            os.removedirs(file.parent)
+        # While jobs run, another may be about to write in the folders above this output.
+        for folder in file.parents:
+            if into or folder.is_relative_to(output):
+                with suppress(OSError):  # it holds something
+                    folder.rmdir()
     (layout.WRITTEN / output).unlink(missing_ok=True)
 
 

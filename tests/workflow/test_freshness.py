@@ -7,10 +7,10 @@ from itertools import count
 
 import pytest
 
+from latentbold.file_hashes import file_hash
 from latentbold.models.catalogue import model_file
 from latentbold.plan import code
 from latentbold.plan.code import code_hash, imported_closure
-from latentbold.plan.file_hashes import file_hash
 from latentbold.resources import PACKAGE
 
 

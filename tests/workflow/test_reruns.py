@@ -110,6 +110,20 @@ def test_prepared_images_are_remade_only_when_needed(finished):
     assert finished.pending() == {"test_maps": 1, "test_rois": 1} | REPORT
 
 
+def test_prepared_images_of_another_study_are_not_used(finished, study_in, tmp_path):
+    other = study_in(shutil.copytree(finished.folder, tmp_path / "other"))
+    shutil.rmtree(other.results / "work")
+    (other.results / "work").symlink_to(finished.results / "work")
+    with other.edited() as study:
+        study["first_level"]["smoothing_fwhm"] = 12
+    other.run("first_level", "--until", "prepare_run")
+    effect = finished.one("results/glm-update/sub-01/*contrast-self_stat-effect*")
+    before = effect.read_bytes()
+    effect.unlink()
+    finished.run("first_level")
+    assert effect.read_bytes() == before
+
+
 def test_a_deleted_result_is_remade(finished):
     shutil.rmtree(finished.results / "glm-coupling" / "sub-02")
     assert finished.pending() == {"fit_glm": 1, "test_maps": 1, "test_rois": 1} | REPORT

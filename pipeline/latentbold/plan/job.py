@@ -13,8 +13,8 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from latentbold.dataset.listing import image_files
+from latentbold.file_hashes import file_hash
 from latentbold.plan.code import code_hash
-from latentbold.plan.file_hashes import file_hash
 from latentbold.plan.stamps import stamps
 from latentbold.resources import PACKAGE
 

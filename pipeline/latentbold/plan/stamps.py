@@ -17,9 +17,9 @@ from typing import Any
 from uuid import uuid4
 
 from latentbold import layout, written
+from latentbold.file_hashes import file_hash
 from latentbold.model_reads import model_reads
 from latentbold.plan.code import code_hash
-from latentbold.plan.file_hashes import file_hash
 
 
 def stamps(*outputs: Path) -> list[str]:
