@@ -34,6 +34,7 @@ def outputs_of(stamp_files: Iterable[str]) -> list[Path]:
 def replacing(outputs: list[Path], waited_for: Iterable[str]) -> Iterator[None]:
     """Remove what was written for these outputs, and stamp them if the block remakes them."""
     for output in outputs:
+        (layout.STAMPS / output).unlink(missing_ok=True)
         written.clear(output)
     try:
         yield
