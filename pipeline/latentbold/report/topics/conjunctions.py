@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from latentbold import layout
@@ -15,6 +16,8 @@ from latentbold.study.group import ALPHA, MEAN, PARTS
 
 KEYS = ["glm", "contrast", "roi"]
 MOST_SENTENCES = 12
+# Beyond this, a t that fails a test by its sign would read as a success.
+CLEAR_T = 2
 
 
 def caption(results: Results) -> str:
@@ -22,6 +25,14 @@ def caption(results: Results) -> str:
     if not (results.roi_components["component"] == WHOLE).any():
         return ""
     return f" The test {PARTS} shows the weakest of a latent variable and its signed parts."
+
+
+def opposed(results: Results) -> set[tuple[str, ...]]:
+    """The tests, by `KEYS` and name, that fail because a component clearly has the other sign."""
+    rows = results.roi_components
+    first = rows.groupby([*KEYS, "test"])["t"].transform("first")
+    against = rows[rows["t"] * np.sign(first) < -CLEAR_T]
+    return set(against[[*KEYS, "test"]].itertuples(index=False, name=None))
 
 
 def table_of_components(name: str, rows: pd.DataFrame) -> Table:

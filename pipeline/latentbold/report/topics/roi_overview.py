@@ -93,9 +93,16 @@ def _at_a_glance(results: Results) -> Iterator[Section]:
         for effect, test in dict.fromkeys(zip(effects(shown), shown["test"], strict=True))
     )
 
+    opposed = conjunctions.opposed(results)
+
     def cell(row: Row, column: str) -> Cell | None:
         test = by_place.get((row[EFFECT], row["test"], regions.get(column)))
-        return _heat(test, glm_heading(test["glm"], glms[test["glm"]])) if test else None
+        if test is None:
+            return None
+        link = Link(roi_page(test["roi"]), glm_heading(test["glm"], glms[test["glm"]]))
+        if (test["glm"], test["contrast"], test["roi"], test["test"]) in opposed:
+            return Cell("signs differ", link, "heat muted", test["notes"])
+        return _heat(test, link)
 
     caption = (
         (
@@ -109,8 +116,7 @@ def _at_a_glance(results: Results) -> Iterator[Section]:
     yield Section(OVERVIEW, "Regions", [Table("roi-glance", caption, rows, columns, cell=cell)])
 
 
-def _heat(test: Row, section: str) -> Cell:
-    link = Link(roi_page(test["roi"]), section)
+def _heat(test: Row, link: Link) -> Cell:
     if pd.isna(test["p"]):
         text = WITHHELD if is_withheld(test) else "not tested"
         return Cell(text, link, "heat muted", cell_text(test["notes"], "notes", False))
