@@ -77,6 +77,9 @@ def test_searches_stop_when_two_agree_and_are_flagged_if_none_do(rng):
     assert searched(5, 3, 5, 3.1, 0) == (3, True, 4)
     assert searched(5, 3, 5) == (3, False, 3)
 
+    noisy = [Optimum(np.zeros(1), cost, error=0.4) for cost in (3, 4.5, 5)]
+    assert until_agreed([noisy[:2]]).converged and not until_agreed([noisy[::2]]).converged
+
     # Every point of a fine grid has a cost of its own, so no two searches end alike.
     needles = 1e6 * rng.random((100,) * 3)
     (found,) = evolve([lambda x: needles[tuple((x * 99.9).astype(int).T)]], 3, 1, rng)

@@ -79,7 +79,8 @@ def _search(model: Model) -> str:
     if model.random:
         start = f" started from {model.warm_start.file.stem}" if model.warm_start else ""
         return (
-            f"Nelder-Mead on fixed noise{start}, {_until(MOST_NOISY_SEARCHES, 'searches')}, with "
+            f"Nelder-Mead on fixed noise{start}, {_until(MOST_NOISY_SEARCHES, 'searches')} once "
+            "Monte Carlo error was allowed for, with "
             f"the likelihood and latent variables averaged over {FRESH_STREAMS} fresh streams of "
             "noise"
         )

@@ -14,6 +14,8 @@ class Optimum:
     point: np.ndarray
     cost: float
     converged: bool = True
+    error: float = 0.0
+    """The Monte Carlo standard error of `cost`, for a random learner."""
     ties: Sequence[np.ndarray] | np.ndarray = ()
     """Other points found that fit as well."""
     ends: Sequence["Optimum"] = ()
@@ -27,7 +29,11 @@ def best_of(ends: Iterable[Optimum]) -> Optimum:
 def confirmed(ends: Sequence[Optimum]) -> Optimum:
     """The best of independent searches. It has converged if a second one has done as well."""
     best = best_of(ends)
-    agreeing = [end for end in ends if end.cost < best.cost + AGREED_WITHIN]
+    agreeing = [
+        end
+        for end in ends
+        if end.cost < best.cost + AGREED_WITHIN + 2 * np.hypot(end.error, best.error)
+    ]
     converged = len(agreeing) > 1 and any(end.converged for end in agreeing)
     return replace(best, converged=converged, ends=ends)
 

@@ -175,7 +175,12 @@ def _guesses(problem: Problem) -> list[np.ndarray]:
 def _judge(problem: Problem) -> Callable[[Optimum], Optimum]:
     """Gives an end its mean cost on streams of noise that no search uses."""
     costs = [_finite_cost(problem.with_noise(f"judge {n}")) for n in range(JUDGING_STREAMS)]
-    return lambda end: replace(end, cost=float(np.mean([cost(end.point) for cost in costs])))
+
+    def judged(end: Optimum) -> Optimum:
+        found = np.array([cost(end.point) for cost in costs])
+        return replace(end, cost=found.mean(), error=found.std(ddof=1) / np.sqrt(len(found)))
+
+    return judged
 
 
 def _simplex(problem: Problem, start: np.ndarray, step: float = NOISY_FIRST_STEP) -> Optimum:
