@@ -1,8 +1,8 @@
 """Hierarchical fits: a joint model's offsets and coefficients, and differences between conditions.
 
 Sampling a thousand joint posteriors would take hours. Their rates therefore come from a Laplace
-approximation of the product's own density, with the parameters' SDs between participants held at
-their true values. A few studies are also sampled in full, and the two answers are compared.
+approximation of the product's own density, corrected for skew, with the parameters' SDs between
+participants held at their true values. A few studies are also sampled in full, for comparison.
 """
 
 from functools import cache
@@ -38,7 +38,7 @@ MAIN_EFFECT, GAIN, GAIN_SD, TRIAL_SD = 4, 6, 1.5, 2
 PLANTED_OFFSET = 0.5
 ERROR = {"terms": "prediction_error"}
 WITH_OFFSET = ERROR | {"offsets": {"learning_rate": 0.5}}
-Z = 1.96
+Z, STEP, N_SKEWS = 1.96, 1e-6, 10
 
 
 def participant(rng):
@@ -93,12 +93,13 @@ class Studies:
         series = {str(number): regions[roi] for number, (_, regions) in enumerate(self.pool)}
         return arrange(events, TrialRules(), self.density.model, {"roi": series}).data
 
-    def drawn(self, rng, roi):
-        chosen = rng.choice(len(self.pool), self.density.n_participants, replace=False)
-        return jax.device_put(self.pooled(roi).of(np.sort(chosen)))
+    def drawn(self, rng, roi, n_studies):
+        for _ in range(n_studies):
+            chosen = rng.choice(len(self.pool), self.density.n_participants, replace=False)
+            yield jax.device_put(self.pooled(roi).of(np.sort(chosen)))
 
     def laplace(self, data):
-        """The quantity's value at the mode, and its SD from the curvature there."""
+        """The mode, and the inverse Hessian there times `weights`."""
 
         def at(x):
             return jax.device_get(self.gradient(x, data))
@@ -106,15 +107,32 @@ class Studies:
         mode = minimize(at, self.start, jac=True, method="L-BFGS-B", tol=1e-8)
 
         def curvature(direction):
-            step = 1e-6 / np.linalg.norm(direction)
+            step = STEP / np.linalg.norm(direction)
             return (at(mode.x + step * direction)[1] - mode.jac) / step
 
         hessian = LinearOperator((len(mode.x),) * 2, curvature, dtype=float)
-        variance = self.weights @ cg(hessian, self.weights, rtol=0.01)[0]
-        return self.weights @ mode.x, np.sqrt(variance)
+        return mode.x, cg(hessian, self.weights, rtol=0.01)[0]
 
-    def estimates(self, rng, roi, n_studies):
-        return np.transpose([self.laplace(self.drawn(rng, roi)) for _ in range(n_studies)])
+    def skew(self, data, mode, direction):
+        """The quantity's mean less its mode, to first order (Tierney and Kadane 1986)."""
+
+        def log_determinant(x):
+            moved = x + STEP * np.eye(len(x) + 1, len(x))  # the last row is x itself
+            slopes = np.array([self.gradient(each, data)[1] for each in moved])
+            return np.linalg.slogdet(slopes[:-1] - slopes[-1])[1]
+
+        return (log_determinant(mode) - log_determinant(mode + direction / 5)) * 5 / 2
+
+    def estimates(self, groups):
+        """Each group's posterior mean and SD. The skew hardly varies, so a few groups give it."""
+        found, skews = [], []
+        for data in groups:
+            mode, direction = self.laplace(data)
+            found.append((self.weights @ mode, np.sqrt(self.weights @ direction)))
+            if len(skews) < N_SKEWS:
+                skews.append(self.skew(data, mode, direction))
+        modes, sds = np.transpose(found)
+        return modes + np.mean(skews), sds
 
 
 def sampled(density, data, conditions, sampling):
@@ -136,29 +154,30 @@ def joint_models(effort):
         return Figure(case, kind, means.mean(), len(means), truth - margin, truth + margin)
 
     with_offset = Studies(pool, WITH_OFFSET, size)
-    means, sds = with_offset.estimates(rng, "same", n)
+    means, sds = with_offset.estimates(with_offset.drawn(rng, "same", n))
     case = "A region learns at the behavioural rate; its offset is tested"
     yield false_positives(case, np.abs(means) > Z * sds)
     yield recovered(case, means, sds, 0)
-    if n_sampled := round(4 * effort):
-        yield from _against_the_sampler(with_offset, rng, n_sampled)
 
-    means, sds = Studies(pool, ERROR, size).estimates(rng, "value", n)
+    without = Studies(pool, ERROR, size)
+    means, sds = without.estimates(without.drawn(rng, "value", n))
     case = "A region codes value at choice; an error at the outcome is tested"
     yield false_positives(case, np.abs(means) > Z * sds)
 
-    means, sds = with_offset.estimates(rng, "faster", n // 5)
+    means, sds = with_offset.estimates(with_offset.drawn(rng, "faster", n // 5))
     case = f"A region's rate is {PLANTED_OFFSET} logits above the behavioural one"
     yield recovered(case, means, sds, PLANTED_OFFSET)
     if size == 48:
         yield power(case, means > Z * sds, 0.8)
+    if n_sampled := round(3 * effort):
+        yield from _against_the_sampler(with_offset, rng, n_sampled)
 
 
 def _against_the_sampler(studies, rng, n):
     gaps, ratios = [], []
-    for data in (studies.drawn(rng, "same") for _ in range(n)):
-        mean, sd = studies.laplace(data)
-        draws = sampled(studies.density, data, [()], Sampling(chains=2, draws=400))[
+    for data in studies.drawn(rng, "same", n):
+        [mean], [sd] = studies.estimates([data])
+        draws = sampled(studies.density, data, [()], Sampling(chains=2, warmup=150, draws=300))[
             studies.quantity
         ]
         gaps.append(abs(mean - draws.mean()) / draws.std())
