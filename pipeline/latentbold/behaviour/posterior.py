@@ -48,8 +48,8 @@ TABLES = {
         "n_left_out": "Scored trials that lack the signal or one of its terms.",
         "residual_autocorrelation": "For a column: between the residuals of successive trials. "
         "The likelihood assumes 0.",
-        "unit": "For a region's series: the SD of one trial's response, in the units of the first "
-        "level. It is the unit of the coefficients of `terms`, and the same for everyone.",
+        "trial_sd": "For a region's series: the SD of one trial's response, in the units of the "
+        "first level. It is the unit of the coefficients of `terms`, and the same for everyone.",
         "precision_kept": "For a region's series: the share of the precision of its event's "
         "responses that is left when the trials without terms may have any amplitude.",
     },

@@ -144,7 +144,7 @@ def test_held_out_trials_are_scored_by_a_fit_to_the_others(results):
 
 def test_the_series_shows_the_planted_surprise(results):
     group = read_table(results / "analyses/hierarchical/group.tsv").set_index("quantity")
-    unit = read_table(results / "analyses/hierarchical/signals.tsv").unit.iloc[0]
+    unit = read_table(results / "analyses/hierarchical/signals.tsv").trial_sd.iloc[0]
     found = group.loc["feedback_tpj_surprise"]
     assert (
         found.ci_low * unit

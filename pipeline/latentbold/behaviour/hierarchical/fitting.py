@@ -164,7 +164,7 @@ def _scored_signal(
     at = np.nonzero((observed.events == 0) & observed.mixing.any(axis=-1))
     scores = {"row": observed.rows[at]} | pointwise(found.signals[signal][at] - np.log(unit))
     if in_series:
-        return scores, {"unit": unit, "precision_kept": observed.precision_kept}
+        return scores, {"trial_sd": unit, "precision_kept": observed.precision_kept}
     residuals = found.residuals[signal][at]
     squares = residuals @ residuals
     return scores, {

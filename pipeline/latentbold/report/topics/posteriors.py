@@ -171,7 +171,7 @@ def _signals(results: Results) -> Iterator[Part]:
     each = results.table(FOLDER / "signals.tsv", ["signal"])
     if each.empty:
         return
-    means = dict.fromkeys(["unit", "precision_kept", "residual_autocorrelation"], "mean")
+    means = dict.fromkeys(["trial_sd", "precision_kept", "residual_autocorrelation"], "mean")
     totals = {"n_trials": "sum", "n_left_out": "sum"} | means
     rows = each.groupby(["model", "signal"], sort=False).agg(totals).reset_index()
     columns = {
@@ -179,13 +179,13 @@ def _signals(results: Results) -> Iterator[Part]:
         "signal": "Signal",
         "n_trials": "Trials",
         "n_left_out": "Left out",
-        "unit": "SD of one trial",
+        "trial_sd": "SD of one trial",
         "precision_kept": "Precision kept",
         "residual_autocorrelation": "Residual autocorrelation",
     }
     columns = {key: text for key, text in columns.items() if rows[key].notna().any()}
     caption = sentences(
-        "unit" in columns
+        "trial_sd" in columns
         and "An ROI's coefficients times the SD of one trial are in the first level's units. "
         "Precision kept is the share that is left when other events may have any amplitudes.",
         "residual_autocorrelation" in columns
@@ -214,7 +214,7 @@ def _signals(results: Results) -> Iterator[Part]:
 def _methods(results: Results) -> Iterator[Method]:
     heading, study = "Hierarchical fits", results.study
     rows = results.table(FOLDER / "sampler.tsv").set_index("model")
-    signals = results.table(FOLDER / "signals.tsv", ["signal"]).dropna(subset="unit")
+    signals = results.table(FOLDER / "signals.tsv", ["signal"]).dropna(subset="trial_sd")
     yield Method(
         heading,
         "Parameters were normal across participants on an unbounded scale, in non-centred form, "
