@@ -29,6 +29,7 @@ from latentbold.tables import read_table
 AFFINE = np.diag([3.0, 3, 3, 1])
 NO_CONFOUNDS = FirstLevel(confounds=[])
 GLM = Glm(events={"cue": {"by": "kind", "modulators": "value"}}, contrasts={"c": "cue_a - cue_b"})
+NOTHING_HAPPENED = "onset\tduration\tkind\tvalue\nn/a\t2\ta\t1\n"
 CENTRE = Roi(sphere=[9, 9, 6], radius=5)
 
 
@@ -110,7 +111,7 @@ def test_effects_are_percent_signal_change_per_recorded_sd(runs):
 
 
 def test_empty_runs_and_inestimable_contrasts_are_recorded(runs):
-    runs[1].events.write_text("onset\tduration\n")
+    runs[1].events.write_text(NOTHING_HAPPENED)
     folder = analyse(runs, GLM.model_copy(update={"contrasts": {"c": "cue_a", "rare": "cue_z"}}))
     table = read_table(table_file(folder, "sub-01", "contrasts"))
     assert table["estimable"].tolist() == [1, 0]
@@ -120,7 +121,7 @@ def test_empty_runs_and_inestimable_contrasts_are_recorded(runs):
 
 def test_a_participant_without_any_trial_gets_tables_and_no_maps(runs):
     for run in runs:
-        run.events.write_text("onset\tduration\tkind\tvalue\n")
+        run.events.write_text(NOTHING_HAPPENED)
     folder = analyse(runs)
     assert read_table(table_file(folder, "sub-01", "contrasts"))["estimable"].tolist() == [0]
 

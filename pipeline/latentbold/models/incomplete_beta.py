@@ -31,7 +31,7 @@ def beta_cdf(x: jax.Array | np.ndarray, a: jax.Array, b: jax.Array) -> jax.Array
     def shallower(carried: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         left, above = carried
         # Division is slow, so the fraction is above / below until the end of a round.
-        below = 1.0
+        below: jax.Array | float = 1.0
         for step in range(STEPS_AT_ONCE):
             m = left * STEPS_AT_ONCE - step - 1
             above = (a + 2 * m + 2) * above
@@ -46,7 +46,8 @@ def beta_cdf(x: jax.Array | np.ndarray, a: jax.Array, b: jax.Array) -> jax.Array
 
 
 def _log_gamma(x: jax.Array) -> jax.Array:
-    z, rising, series = x + SHIFT, x, 0.0
+    z, rising = x + SHIFT, x
+    series: jax.Array | float = 0.0
     for step in range(1, SHIFT):
         rising *= x + step
     for coefficient in reversed(STIRLING):

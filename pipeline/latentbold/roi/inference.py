@@ -166,8 +166,8 @@ class _Tester:
         results = {name: regression.test(values[name], design, inflations[name]) for name in values}
         first = next(iter(results.values()))
         if any(pd.isna(result["t"]) for result in results.values()):
-            notes = "No p-value: the estimates do not vary between participants."
-            return first | WITHHELD | {"notes": notes}
+            reason = "No p-value: the estimates do not vary between participants."
+            return first | WITHHELD | {"notes": reason}
         notes = [inflation_note(max(inflations.values()))]
         if len(results) > 1:
             results = conjunction(results, claim, design)

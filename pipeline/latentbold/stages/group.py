@@ -90,8 +90,8 @@ def _run_test(
     name, effects = claim.name, regions.effects
     participants, absent = effects.sample(claim.effects)
     untested = {"n": len(participants), "left_out": describe_left_out(absent)}
-    if circular := effects.fitted_to_these_data(claim.tested, name):
-        return untested | {"withheld": 1, "notes": circular}
+    if reason := effects.fitted_to_these_data(claim.tested, name):
+        return untested | {"withheld": 1, "notes": reason}
     small = [match_name(volume, regions.rois, "ROI") for volume in group.small_volumes]
     try:
         design = build_design(claim.test, covariates.loc[list(participants)])
