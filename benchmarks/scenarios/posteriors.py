@@ -36,6 +36,7 @@ GLM = Glm(events={"choice": {}, "outcome": {"onset": "outcome_onset"}})
 # Responses to 1 s of activity, where the scanner's noise has SD 1.
 MAIN_EFFECT, GAIN, GAIN_SD, TRIAL_SD = 4, 6, 1.5, 2
 PLANTED_OFFSET = 0.5
+OPTIONS = ["0", "1"]  # a player may never try one of them
 ERROR = {"terms": "prediction_error"}
 WITH_OFFSET = ERROR | {"offsets": {"learning_rate": 0.5}}
 Z, STEP, N_SKEWS = 1.96, 1e-6, 10
@@ -91,7 +92,9 @@ class Studies:
     def _pooled(self, roi):
         events = {str(number): trials for number, (trials, _) in enumerate(self.pool)}
         series = {str(number): regions[roi] for number, (_, regions) in enumerate(self.pool)}
-        return arrange(events, TrialRules(), self.density.model, {"roi": series}).data
+        return arrange(
+            events, TrialRules(options=OPTIONS), self.density.model, {"roi": series}
+        ).data
 
     def drawn(self, rng, roi, n_studies):
         for _ in range(n_studies):
@@ -195,7 +198,7 @@ def conditions_of_hierarchical_fits(effort):
     rng, model, rules = (
         np.random.default_rng(2),
         load_model("rescorla_wagner"),
-        TrialRules(by="cue"),
+        TrialRules(by="cue", options=OPTIONS),
     )
     density, sampling = Density(model, 24, 2), Sampling(chains=2, warmup=80, draws=70)
 
