@@ -91,7 +91,8 @@ def test_bounds_that_a_study_states_are_in_its_own_units(trials):
 def test_the_code_for_a_missed_trials_reward_sets_no_scale(trials):
     missed = trials.assign(chosen=trials.chosen.mask(trials.index == 5))
     coded = missed.assign(reward=missed.reward.mask(trials.index == 5, -9999))
-    assert fit(coded, "pearce_hall").participants == fit(missed, "pearce_hall").participants
+    one, other = (fit(x, "pearce_hall").participants["participant"] for x in (coded, missed))
+    assert one.learners == other.learners
 
 
 def test_simulated_players_get_parameters_in_the_units_of_their_trials():

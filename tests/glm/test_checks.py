@@ -98,7 +98,7 @@ def test_extends_inherits_everything_but_contrasts():
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("glm.checks", "nilearn"), ("stages.prepare", "pandas")],
+    [("glm.trials", "nilearn"), ("dataset.preparing", "pandas")],
 )
 def test_light_modules_stay_light(module, heavy):
     code = f"import sys, latentbold.{module}; sys.exit('{heavy}' in sys.modules)"

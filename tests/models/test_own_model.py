@@ -60,7 +60,7 @@ def test_the_tutorial_recovers_its_parameters(tutorial, write, monkeypatch):
         ("task.n_options)", "task.n_options, int)", "def trial", "write 0.0"),
         ("t.reward -", "t.normal() -", "error =", "RANDOM = True"),
         ("t.reward -", "jnp.log(t.reward - 2) -", "error =", "NaN"),
-        ("Parameter(0.01, 100", "Parameter(100, 0.01", '"beta"', "lower first"),
+        ('Parameter(0, 1, "Share of v', 'Parameter(1, 0, "Share of v', '"decay"', "lower first"),
     ],
 )
 def test_a_mistake_is_named_with_its_line_and_remedy(tutorial, write, right, wrong, line, remedy):

@@ -80,8 +80,9 @@ def test_kalman_bandit_equals_a_filter_in_the_units_of_the_reward(bandit, latent
     assert_matches(found, ["p_response", "chosen_value", "kalman_gain"], expected)
 
 
-def test_prospect_theory_equals_its_formula_for_either_sign_of_loss(latents):
-    table = pd.DataFrame({"gain": [10, 0, 30], "loss": [5, -8, 0], "accept": [1, 0, None]})
+@pytest.mark.parametrize("loss", [[5, 8, 0], [-5, -8, 0]])
+def test_prospect_theory_equals_its_formula_for_either_sign_of_loss(latents, loss):
+    table = pd.DataFrame({"gain": [10, 0, 30], "loss": loss, "accept": [1, 0, None]})
     value = table.gain**0.8 - 2 * table.loss.abs() ** 0.8
     parameters = {"loss_aversion": 2, "curvature": 0.8, "inverse_temperature": 0.5}
     found = latents("prospect_theory", parameters, table)

@@ -138,5 +138,6 @@ def test_the_adviser_model_gives_the_authors_26_values_and_fits_as_well(referenc
 
     fitted = fit(table, "adviser_trust", participant="subject", method="map", **keys)
     sharpness = fitted.parameters.query("parameter == 'inverse_temperature'")["estimate"]
-    refitted = -fitted.fits["log_likelihood"].to_numpy() - log_prior(sharpness)
+    scores = fitted.latents(table, participant="subject").groupby("subject", sort=False)
+    refitted = -scores["trial_log_likelihood"].sum().to_numpy() - log_prior(sharpness)
     assert (refitted <= np.array(costs) + 1e-4).all()

@@ -54,7 +54,7 @@ def test_links_reach_every_page_and_each_loads_cleanly(tab, elsewhere):
 
 def test_the_viewer_reads_the_map_where_the_cursor_is(tab, elsewhere, report):
     image = nib.load(
-        report.parent / "glm-value/group/group_contrast-train_test-mean_stat-z_statmap.nii.gz"
+        report.parent / "glm-value/group/group_contrast-train_test-mean_stat-zSkew_statmap.nii.gz"
     )
     z = image.get_fdata()
     tab.goto((elsewhere / "map-value-train-mean.html").as_uri())

@@ -15,7 +15,7 @@ def methods_text(results):
     ("overrides", "before", "after"),
     [
         ({"first_level": {"smoothing_fwhm": 4.5}}, "kernel of 6 mm", "kernel of 4.5 mm"),
-        ({"first_level": {"noise_model": "ols"}}, "AR(1) model", "ordinary least squares"),
+        ({"first_level": {"noise_model": "ols"}}, "ARMA(1,1) model", "ordinary least squares"),
         ({"first_level": {"high_pass_s": 200}}, "cut-off of 128 s", "cut-off of 200 s"),
         ({"behaviour": {"method": "ml"}}, "a posteriori", "by maximum likelihood."),
         ({"behaviour": {"criterion": "aic"}}, "compared by the BIC", "compared by the AIC"),

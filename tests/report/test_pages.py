@@ -100,7 +100,7 @@ def test_circular_tests_are_shown_as_withheld(pages, report):
     withheld = {(row["roi"], row["contrast"]) for row in rows if row["p"] == "withheld"}
     assert (AWKWARD_ROI, "update") in withheld
     assert {roi for roi, _ in withheld} == {AWKWARD_ROI}
-    assert "p withheld" in (report / f"figures/{AWKWARD_PAGE}-value.svg").read_text()
+    assert "p withheld" in (report / f"figures/{AWKWARD_PAGE}-value-2.svg").read_text()
     assert "p-values are withheld" in pages["index"].text
 
 

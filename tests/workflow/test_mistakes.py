@@ -38,7 +38,7 @@ def edit_table(path, change):
             "smoothing_fwhm: 8mm",
             "smoothing_fwhm is '8mm', but must be a number",
         ),
-        ("- response_time", "- respnse_time", "'respnse_time'. Did you mean 'response_time'"),
+        ("- power_difference", "- respnse_time", "'respnse_time'. Did you mean 'response_time'"),
         ("- update_index", "- update_indx", "'update_indx'. Did you mean 'update_index'"),
         ("self: train_self_", "self: train_slef_", "Did you mean 'train_self_update_index'"),
         ("- rl_elo", "- rl_ello", "Did you mean 'rl_elo'"),

@@ -60,10 +60,7 @@ def _smooth_rounds(problem: Problem, rng: np.random.Generator) -> Iterator[list[
         # The best candidates often share one basin, so as many starts again come from further down.
         further = np.linspace(n_starts, len(candidates) * 3 // 4, n_starts).astype(int)
         ends = [_descent(problem, candidates[rank]) for rank in (*range(n_starts), *further)]
-        best, *others = sorted(ends, key=lambda end: end.cost)
-        # These carry on from the best search, and so do not count as further ones.
-        carried_on = best_of([best, *(_descent(problem, x) for x in _at_edges(best.point))])
-        yield [carried_on, *others]
+        yield _carried_to_edges(problem, ends)
 
 
 def _smooth_posterior_rounds(
@@ -72,8 +69,15 @@ def _smooth_posterior_rounds(
     carried_on = [_descent(problem, maximum.point)]
     for _ in range(MOST_ROUNDS):
         candidates = _screened(problem, _spread(problem, SCREENED_PER_PARAMETER // 2, rng))
-        yield [*carried_on, *(_descent(problem, x) for x in candidates[: 1 + len(problem.names)])]
+        ends = [_descent(problem, start) for start in candidates[: 1 + len(problem.names)]]
+        yield _carried_to_edges(problem, [*carried_on, *ends])
         carried_on = []
+
+
+def _carried_to_edges(problem: Problem, ends: list[Optimum]) -> list[Optimum]:
+    """Descents from the edges carry on the best search, and so do not count as further ones."""
+    best, *others = sorted(ends, key=lambda end: end.cost)
+    return [best_of([best, *(_descent(problem, x) for x in _at_edges(best.point))]), *others]
 
 
 def _with_ties(best: Optimum) -> Optimum:

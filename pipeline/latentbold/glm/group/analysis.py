@@ -91,7 +91,9 @@ def analyse(
         by_volume[name] = columns
 
     whole = by_volume[WHOLE_BRAIN]
-    maps = {"effect": whole["effect"], "t": t, "z": z, "zSkew": inference.z}
+    maps = {"effect": whole["effect"], "t": t, "z": z}
+    # A 0 marks voxels that were not analysed, which those discounted to nothing must not pass for.
+    maps["zSkew"] = np.where(inference.z == 0, np.finfo(np.float32).tiny, inference.z)
     for key in (key for key in whole if key.startswith("p_")):
         maps[f"logp{key.rpartition('_')[2].title()}"] = np.abs(np.log10(whole[key]))
     if enhanced := inference.searches[WHOLE_BRAIN].corrections.get("tfce"):
