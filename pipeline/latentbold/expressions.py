@@ -158,10 +158,8 @@ def _as_numbers(values: pd.Series, expression: str, table: pd.DataFrame) -> pd.S
     converted = as_numbers(values, table)
     if (text := (converted.isna() & values.notna()).to_numpy()).any():
         position = int(text.argmax())
-        cell, remedy = (
-            values.iloc[position],
-            "If that code means no value, list it under events.missing.",
-        )
+        cell = values.iloc[position]
+        remedy = "If that code means no value, list it under events.missing."
         if any(map(str.isdigit, str(cell))):
             remedy = f"Write numbers plainly, without thousands separators or units. {remedy}"
         place = row_place(table, position)

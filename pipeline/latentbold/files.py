@@ -50,6 +50,12 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is nested too deeply to read. Check its brackets.") from None
 
 
+def read_json_object(path: Path) -> dict[str, Any]:
+    if not isinstance(content := read_json(path), dict):
+        raise InputError(f"{path} must hold keys and values between braces.")
+    return content
+
+
 def write_json(path: Path, content: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -48,8 +48,8 @@ def search(problem: Problem, use_priors: bool = False) -> tuple[Optimum, Optimum
         objectives = [_finite_costs(each) for each in (posterior, problem) if each]
         found = evolve(objectives, len(problem.names), problem.model.populations, rng)
         estimate, maximum = found[0], found[-1]
-    if posterior and problem.cost(estimate.point) < maximum.cost:
-        maximum = replace(maximum, point=estimate.point, cost=problem.cost(estimate.point))
+    if posterior and (cost := problem.cost(estimate.point)) < maximum.cost:
+        maximum = replace(maximum, point=estimate.point, cost=cost)
     return estimate, maximum
 
 

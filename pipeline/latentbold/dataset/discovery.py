@@ -22,7 +22,7 @@ from latentbold.dataset.listing import (
 from latentbold.dataset.matching import NO_SPACE, TaskFiles, are_copies
 from latentbold.dataset.runs import LeftOut, Run
 from latentbold.errors import InputError, listing, located, match_name, suggestion
-from latentbold.files import read_json, require
+from latentbold.files import read_json_object, require
 
 Files = dict[str, list[BidsFile]]
 
@@ -137,8 +137,8 @@ class BidsDataset:
         """The report quotes them, and would otherwise go without one that is not fetched."""
         for folder in filter(None, [self.bids_dir, self.fmriprep_dir]):
             path = folder / "dataset_description.json"
-            if os.path.lexists(path) and not isinstance(read_json(path), dict):
-                raise InputError(f"{path} must hold keys and values between braces.")
+            if os.path.lexists(path):
+                read_json_object(path)
 
     def require_chosen_values(self) -> None:
         for entity, values in self.chosen.items():

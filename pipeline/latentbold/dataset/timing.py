@@ -8,7 +8,7 @@ import numpy as np
 
 from latentbold.dataset.runs import Run
 from latentbold.errors import InputError, located
-from latentbold.files import read_json
+from latentbold.files import read_json_object
 
 LONGEST_TR_S = 30
 # Sidecars round their times.
@@ -58,8 +58,7 @@ def read_timing(run: Run, stated: float | str | None) -> Timing:
 def _merged(sidecars: tuple[Path, ...]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for path in sidecars:
-        if not isinstance(content := read_json(path), dict):
-            raise InputError(f"{path} must hold keys and values between braces.")
+        content = read_json_object(path)
         merged |= {key: value for key, value in content.items() if value is not None}
     return merged
 

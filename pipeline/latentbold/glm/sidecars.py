@@ -1,5 +1,6 @@
 """What the JSON file beside an effect map says about it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -46,6 +47,11 @@ class Sidecar(_Keys):
 
     def write(self, image: Path) -> None:
         write_json(_beside(image), self.model_dump(by_alias=True, exclude_defaults=True))
+
+
+def common_unit(units: Iterable[str]) -> str:
+    distinct = set(units)
+    return distinct.pop() if len(distinct) == 1 else MIXED_UNITS
 
 
 def read_sidecar(image: Path) -> Sidecar:

@@ -8,7 +8,7 @@ from latentbold.dataset.prepared import PERCENT
 from latentbold.glm.convolution import HRFS
 from latentbold.glm.design import Design
 from latentbold.glm.regressor import Regressor
-from latentbold.glm.sidecars import MIXED_UNITS
+from latentbold.glm.sidecars import MIXED_UNITS, common_unit
 from latentbold.glm.trials import PPI_PREFIX, SEED
 from latentbold.study.glms import Glm
 
@@ -34,7 +34,7 @@ def unit_of(weights: Mapping[str, float], designs: Sequence[Design], glm: Glm, s
             )
         else:
             units.add("slope on the seed" if name == SEED else MIXED_UNITS)
-    return units.pop() if len(units) == 1 else MIXED_UNITS
+    return common_unit(units)
 
 
 def peak_per_unit(

@@ -54,10 +54,8 @@ def _predict(density: Density, points: Point, keys: jax.Array, data: Data) -> tu
         scores, residuals = {}, {}
         for number, signal in enumerate(density.signals):
             name, measured = signal.name, data.signals[signal.name]
-            group, products = (
-                point.coefficients[name],
-                measured.cross_products(signal, responses[name]),
-            )
+            group = point.coefficients[name]
+            products = measured.cross_products(signal, responses[name])
             drawn = regression.draw(products, group, jax.random.fold_in(key, number))
             errors, size = measured.residuals(signal, responses[name], drawn)
             score = jax.scipy.stats.norm.logpdf(errors, scale=group.noise) + jnp.log(size)

@@ -16,7 +16,7 @@ from latentbold.dataset.images import load_map, open_image, same_grid
 from latentbold.dataset.participants import participant_facts
 from latentbold.errors import InputError
 from latentbold.glm.outputs import table_file
-from latentbold.glm.sidecars import MIXED_UNITS, Companion, Sidecar, read_sidecar
+from latentbold.glm.sidecars import Companion, Sidecar, common_unit, read_sidecar
 from latentbold.progress import tracked
 from latentbold.study.group import GroupTest, joint_note
 from latentbold.study.rois import Effect, find_effect
@@ -104,8 +104,7 @@ class Effects:
         return [CompanionEffect(*effect[:2], x) for x in dict.fromkeys(found) if x.kind == kind]
 
     def unit(self, effects: Tested) -> str:
-        units = {x.units for each in effects for x in self.sidecars(*each[:2]).values()}
-        return units.pop() if len(units) == 1 else MIXED_UNITS
+        return common_unit(x.units for each in effects for x in self.sidecars(*each[:2]).values())
 
     def fitted_to_these_data(self, tested: Tested, test: str) -> str | None:
         """Why a test gets no p-value, if a model behind it has already seen these images."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from latentbold import layout
-from latentbold.glm.sidecars import MIXED_UNITS
+from latentbold.glm.sidecars import common_unit
 from latentbold.report.blocks import Block, Facts, Figure, Part, Row, Section, Table, Text
 from latentbold.report.cells import TEST_HEADINGS, WITHHELD, corrected_p, is_withheld, linked_name
 from latentbold.report.pages import roi_page
@@ -121,7 +121,7 @@ def _results(
     )
     if glm.ppi and glm.ppi.seed.casefold() == estimates["roi"].iloc[0].casefold():
         yield Text("This region is the seed, so these estimates describe its coupling with itself.")
-    units = estimates.groupby("contrast", sort=False)["unit"].agg(_one_unit)
+    units = estimates.groupby("contrast", sort=False)["unit"].agg(common_unit)
     axes = {key: (units[key], _percent_per_unit(estimates, key)) for key in each}
     for number, (axis, keys) in enumerate(_by_axis(axes).items(), start=1):
         label, suffix = _axis_label(axis[0]), f"-{number}" if number > 1 else ""
@@ -139,10 +139,6 @@ def _results(
             yield _test_figure(stem, test, rows, _axis_label(unit), percent)
     if len(tests):
         yield table_of_tests(f"{name}-tests", tests)
-
-
-def _one_unit(units: pd.Series) -> str:
-    return units.iloc[0] if units.nunique() == 1 else MIXED_UNITS
 
 
 def _percent_per_unit(estimates: pd.DataFrame, contrast: str) -> float | None:
